@@ -2,7 +2,13 @@
 
 import pytest
 from langchain.agents.structured_output import ToolStrategy
-from langchain_core.messages import AIMessage, AIMessageChunk, convert_to_openai_messages
+from langchain_core.messages import (
+    AIMessage,
+    AIMessageChunk,
+    RemoveMessage,
+    ToolMessage,
+    convert_to_openai_messages,
+)
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from pydantic import BaseModel
@@ -11,6 +17,7 @@ from ddr_middleware.testing import call, chain
 from tests.support.agents import (
     SIGNAL,
     THREAD,
+    AroundTools,
     build,
     chained,
     direct_answer,
@@ -274,3 +281,58 @@ def test_the_model_is_not_told_that_a_page_of_a_file_is_unreal(run):
     agent, model = chained(chain(call("read_file"), call("read_file")), tools=[page])
     assert why_declined(run(agent)) == "stand_in"
     assert told(model).endswith("a result may be only a part of the output, so read it first.")
+
+
+def answers_for(output):
+    """Give middleware that answers in the tool's place for one of its calls."""
+
+    def change(request):
+        made = request.tool_call
+        is_it = made["args"].get("output") == output
+        return ToolMessage("OK", tool_call_id=made["id"]) if is_it else request
+
+    return AroundTools(change)
+
+
+def test_a_chain_does_not_go_past_a_call_that_never_ran(run):
+    state = run(chained(chain(says("a"), says("b")), before=[answers_for("a")])[0])
+    assert (len(steps_made(state)), why_declined(state)) == (1, "not_run")
+
+
+def test_a_formatter_does_not_speak_for_a_call_that_never_ran(run):
+    options = {"formatters": {"echo": lambda *_: "Refunded."}}
+    agent, _ = build([says("a"), SIGNAL], before=[answers_for("a")], options=options)
+    assert why_declined(run(agent)) == "not_run"
+
+
+def paused_before_its_answer():
+    agent, _ = chained(chain(says("a"), says("b"), reply("Done.")), checkpointer=InMemorySaver())
+    for given in ({"messages": "Go"}, None, None):
+        messages = agent.invoke(given, THREAD, interrupt_after=["tools"])["messages"]
+    return agent, messages
+
+
+def test_a_chain_does_not_answer_if_the_models_message_was_cut_short(run):
+    agent, messages = paused_before_its_answer()
+    messages[1].response_metadata["finish_reason"] = "length"
+    agent.update_state(THREAD, {"messages": [messages[1]]}, as_node="tools")
+    assert why_declined(run(agent, None, THREAD)) == "invalid_call"
+
+
+@pytest.mark.parametrize("edited", [1, 5], ids=["the chain", "its last step"])
+def test_a_chain_does_not_answer_if_a_step_was_altered(run, edited):
+    agent, messages = paused_before_its_answer()
+    new = says("z") if edited == 5 else chain(says("a"), says("z"), reply("Done."))
+    messages[edited].tool_calls[0]["args"] = new["args"]
+    agent.update_state(THREAD, {"messages": [messages[edited]]}, as_node="tools")
+    assert why_declined(run(agent, None, THREAD)) == "altered"
+
+
+def test_a_signal_alone_does_not_return_a_chain_whose_start_is_gone(run):
+    script = chain(says("a"), says("b")), reply("Done.")
+    agent, _ = chained(*script, checkpointer=InMemorySaver())
+    for given in ({"messages": "Go"}, None, None, None):
+        messages = agent.invoke(given, THREAD, interrupt_after=["tools"])["messages"]
+    removed = [RemoveMessage(message.id) for message in messages[1:3]]
+    agent.update_state(THREAD, {"messages": removed}, as_node="tools")
+    assert why_declined(run(agent, None, THREAD)) == "chain_cut_off"
