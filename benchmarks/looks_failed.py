@@ -24,8 +24,8 @@ from langchain_core.tools import StructuredTool
 from benchmarks._agents import echo_tool
 from benchmarks._timing import print_header, print_row
 from ddr_middleware import DirectReturnMiddleware, looks_failed
-from ddr_middleware._failure import fails_shown
-from ddr_middleware._fields import is_repr, read
+from ddr_middleware._data.fields import is_repr, read
+from ddr_middleware._decision.guess import fails_shown
 from ddr_middleware.testing import ScriptedChatModel, call, chain
 
 # Each opening selects a scanner, and each unit starts a match that never completes.

@@ -15,11 +15,17 @@ from langchain.agents.middleware import (
 from langchain.agents.middleware.types import TracePolicy, omit_payload
 from langchain_core.messages import ToolMessage
 
-from ddr_middleware import _chain_history, _delivery, _events, _history, _upstream
-from ddr_middleware._calls import ToolResult, arun_call, run_call
-from ddr_middleware._decide import Decide, ToolRound, aask, ask
-from ddr_middleware._failure import looks_failed
-from ddr_middleware._model_call import calling_model
+from ddr_middleware import _upstream
+from ddr_middleware._decision.guess import looks_failed
+from ddr_middleware._decision.outcomes import Answer, Declined
+from ddr_middleware._decision.verdict import Verdict, may_act_on, verdict_on
+from ddr_middleware._decision.vote import Decide, ToolRound, aask, ask
+from ddr_middleware._delivery import events
+from ddr_middleware._delivery.model_call import calling_model
+from ddr_middleware._delivery.response import model_response, own_message, own_response
+from ddr_middleware._delivery.stream import astream_message, stream_message
+from ddr_middleware._offer import folding, history
+from ddr_middleware._offer.tools import ArgumentTrigger, name_of, offered, own_tools
 from ddr_middleware._options import (
     BOOKKEEPING_TOOLS,
     SIGNAL_NAME,
@@ -29,13 +35,10 @@ from ddr_middleware._options import (
     tool_names,
     warn_of_misspelt_names,
 )
-from ddr_middleware._outcomes import Answer, Declined
-from ddr_middleware._round import read_round
+from ddr_middleware._round.messages import read_round
+from ddr_middleware._round.request import circumstances
+from ddr_middleware._round.tool_hook import ToolResult, arun_call, run_call
 from ddr_middleware._stored import DirectReturnState
-from ddr_middleware._streaming import astream_message, stream_message
-from ddr_middleware._triggers import ArgumentTrigger, name_of, offered, own_tools
-from ddr_middleware._verdict import Verdict, may_act_on, verdict_on
-from ddr_middleware._watch import circumstances
 
 
 class DirectReturnMiddleware(AgentMiddleware[DirectReturnState, Any, Any]):
@@ -151,17 +154,17 @@ class DirectReturnMiddleware(AgentMiddleware[DirectReturnState, Any, Any]):
         if verdict and isinstance(answer := verdict.outcome, Answer):
             verdict = verdict.settled(decide and ask(decide, _view(verdict, answer, request)))
         if verdict:
-            _events.report(verdict)
-            if message := _delivery.own_message(verdict, request, self._options):
+            events.report(verdict)
+            if message := own_message(verdict, request, self._options):
                 stream_message(message, request.model)
-                return _delivery.own_response(message, verdict, request, self._options)
+                return own_response(message, verdict, request, self._options)
         sent = self._for_model(request, verdict)
-        with calling_model(request, _events.describe(verdict) if verdict else None):
+        with calling_model(request, events.describe(verdict) if verdict else None):
             try:
                 response = handler(sent)
             except TypeError as error:
                 response = handler(self._without_our_tools(sent, request, error))
-        return _delivery.model_response(response, verdict, sent, self._options)
+        return model_response(response, verdict, sent, self._options)
 
     async def awrap_model_call(
         self,
@@ -175,17 +178,17 @@ class DirectReturnMiddleware(AgentMiddleware[DirectReturnState, Any, Any]):
                 decide and await aask(decide, _view(verdict, answer, request))
             )
         if verdict:
-            await _events.areport(verdict)
-            if message := _delivery.own_message(verdict, request, self._options):
+            await events.areport(verdict)
+            if message := own_message(verdict, request, self._options):
                 await astream_message(message, request.model)
-                return _delivery.own_response(message, verdict, request, self._options)
+                return own_response(message, verdict, request, self._options)
         sent = self._for_model(request, verdict)
-        with calling_model(request, _events.describe(verdict) if verdict else None):
+        with calling_model(request, events.describe(verdict) if verdict else None):
             try:
                 response = await handler(sent)
             except TypeError as error:
                 response = await handler(self._without_our_tools(sent, request, error))
-        return _delivery.model_response(response, verdict, sent, self._options)
+        return model_response(response, verdict, sent, self._options)
 
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], ToolResult]
@@ -222,11 +225,11 @@ class DirectReturnMiddleware(AgentMiddleware[DirectReturnState, Any, Any]):
             tools = offered(tools, own)
         if may_ask and options.trigger == "argument":
             tools = self._arguments.widen(tools)
-        messages = _history.for_model(request.messages, options)
+        messages = history.for_model(request.messages, options)
         if options.chain:
             outcome = verdict and verdict.outcome
             stop = outcome.marker if isinstance(outcome, Declined) else None
-            messages = _chain_history.folded(messages, options, stop)
+            messages = folding.folded(messages, options, stop)
         if tools is request.tools and messages is request.messages:
             return request
         return request.override(tools=tools, messages=messages)
@@ -237,7 +240,7 @@ class DirectReturnMiddleware(AgentMiddleware[DirectReturnState, Any, Any]):
         """Give the request to try again if our placeholders broke the model's client."""
         if not (self._options.teaches_placeholders and _upstream.choked_on_placeholder(error)):
             raise error
-        _events.logger.warning("The model's client could not read a placeholder. Asking again.")
+        events.logger.warning("The model's client could not read a placeholder. Asking again.")
         return sent.override(tools=offered(request.tools, ()))
 
 

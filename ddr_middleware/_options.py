@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Literal
 
 from langchain_core.messages import ToolCall, ToolMessage
 
-from ddr_middleware._failure import looks_failed
+from ddr_middleware._decision.guess import looks_failed
 
 if TYPE_CHECKING:
-    from ddr_middleware._decide import Decide
+    from ddr_middleware._decision.vote import Decide
 
 SIGNAL_NAME = "return_direct"
 CHAIN_NAME = "run_steps"

@@ -9,14 +9,21 @@ from typing import Literal, cast
 
 from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, ToolCall, ToolMessage
 
-from ddr_middleware._asking import Ask, sets_flag
-from ddr_middleware._chain_history import STOP_WORDING, folded
+from ddr_middleware._decision.outcomes import Answer, Declined, Reason
+from ddr_middleware._decision.safety import (
+    Circumstances,
+    answer_for,
+    guarded,
+    passing_objections,
+    settle,
+)
 from ddr_middleware._middleware import DirectReturnMiddleware
+from ddr_middleware._offer.folding import STOP_WORDING, folded
+from ddr_middleware._offer.tools import CHAIN_RESULT, FLAG_ARGUMENT, REPLY_ARGUMENT
 from ddr_middleware._options import CHAIN_NAME, Options, require
-from ddr_middleware._outcomes import Answer, Declined, Reason
-from ddr_middleware._plan import MAX_STEPS, BadChainError, Plan, Step, chain_calls, read_plan
-from ddr_middleware._round import Exchange, Round, read_round
-from ddr_middleware._rules import Circumstances, answer_for, guarded, passing_objections, settle
+from ddr_middleware._round.asking import Ask, sets_flag
+from ddr_middleware._round.messages import Exchange, Round, read_round
+from ddr_middleware._round.plan import MAX_STEPS, BadChainError, Plan, Step, chain_calls, read_plan
 from ddr_middleware._stored import (
     ANSWER_KEY,
     BAD_CHAIN,
@@ -25,7 +32,6 @@ from ddr_middleware._stored import (
     step_marker,
     step_of,
 )
-from ddr_middleware._triggers import CHAIN_RESULT, FLAG_ARGUMENT, REPLY_ARGUMENT
 from ddr_middleware._upstream import with_content
 
 __all__ = [

@@ -14,7 +14,7 @@ from langchain_core.tools import BaseTool
 from langsmith import get_current_run_tree
 from pydantic import BaseModel
 
-from ddr_middleware._text import text_of
+from ddr_middleware._data.text import text_of
 
 _Message = TypeVar("_Message", bound=BaseMessage)
 

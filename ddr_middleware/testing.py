@@ -22,7 +22,7 @@ from langchain_core.runnables import Runnable, RunnableLambda
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import BaseModel, PrivateAttr
 
-from ddr_middleware._model_call import why_model_is_called
+from ddr_middleware._delivery.model_call import why_model_is_called
 from ddr_middleware._options import CHAIN_NAME
 
 __all__ = ["ScriptedChatModel", "call", "chain"]

@@ -11,9 +11,10 @@ from typing import Any, Literal
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
 
-from ddr_middleware._failure import fails_shown
+from ddr_middleware._decision.guess import fails_shown
+from ddr_middleware._offer.tools import CHAIN_RESULT, SIGNAL_RESULT
 from ddr_middleware._options import CHAIN_NAME, Options
-from ddr_middleware._plan import BadChainError, read_plan
+from ddr_middleware._round.plan import BadChainError, read_plan
 from ddr_middleware._stored import (
     SHADOW_KEY,
     has_reliable_status,
@@ -21,7 +22,6 @@ from ddr_middleware._stored import (
     is_direct_return,
     step_of,
 )
-from ddr_middleware._triggers import CHAIN_RESULT, SIGNAL_RESULT
 
 Kind = Literal["message", "model", "tool", "failure", "step", "direct", "gap"]
 

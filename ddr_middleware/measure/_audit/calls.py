@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
+from ddr_middleware._data.text import text_of
 from ddr_middleware._options import Options
 from ddr_middleware._replay import (
     Answer,
@@ -25,7 +26,6 @@ from ddr_middleware._stored import (
     is_direct_return,
     step_of,
 )
-from ddr_middleware._text import text_of
 from ddr_middleware.measure._audit.chains import (
     AsStep,
     Extra,

@@ -7,8 +7,7 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolCall
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from ddr_middleware._options import Options
-from ddr_middleware._triggers import (
+from ddr_middleware._offer.tools import (
     FLAG_ARGUMENT,
     REPLY_ARGUMENT,
     SIGNAL_RESULT,
@@ -17,6 +16,7 @@ from ddr_middleware._triggers import (
     own_tools,
     signal_tool,
 )
+from ddr_middleware._options import Options
 from ddr_middleware.measure._tokens import compact_json, count_tokens
 
 CALL_TOKENS = 12  # The call's name and a provider's framing, without the reply.

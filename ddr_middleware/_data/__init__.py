@@ -1,0 +1,1 @@
+"""A result's text and fields, paths and placeholders. It knows nothing of agents."""

@@ -1,0 +1,100 @@
+"""Reads data from a result. Replies, `succeeded` and chains all find their fields here."""
+
+import json
+import re
+from collections.abc import Iterable
+
+from langchain_core.messages import ToolMessage
+
+from ddr_middleware._data.reprs import DEPTH_LIMIT, Number, plain_text, read_repr
+from ddr_middleware._data.text import READ_LIMIT, is_empty, text_of
+from ddr_middleware._stored import ran
+from ddr_middleware._upstream import is_printed_document
+
+_INDEX = re.compile(r"[0-9]{1,9}")
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+# How a repr starts and ends, for one that is too large or too odd to read.
+_REPR_OPENING = re.compile(r"\[?(?:[\w.<>]{1,200}\.)?[A-Z]\w{0,200}+\(\w{1,200}+=\S")
+
+
+class Missing:
+    """What a path leads to when the data does not have it."""
+
+
+def data_of(result: ToolMessage) -> object:
+    """Give a result's data, or `Missing` if it is not data."""
+    path = ran(result).get("artifact_path")
+    return read(text_of(result) or "") if path is None else field(read(repr(result.artifact)), path)
+
+
+def read(text: str) -> object:
+    """Read JSON or a repr as dicts, lists, strings, `Number`s and the like, or give `Missing`."""
+    if len(text) > READ_LIMIT:
+        return Missing
+    try:
+        return json.loads(text, parse_int=Number, parse_float=Number, parse_constant=lambda _: None)
+    except (ValueError, RecursionError):
+        pass
+    try:
+        return read_repr(text.strip())[0]
+    except (ValueError, RecursionError):
+        return Missing
+
+
+def is_repr(text: str) -> bool:
+    """Tell whether a text is wholly Python's print of an object, which is no answer for a user."""
+    if is_printed_document(text):
+        return True
+    if text[-1:].isspace():  # As a file does, and no repr.
+        return False
+    if _REPR_OPENING.match(text) and text.endswith((")", ")]")):
+        return True
+    try:
+        return len(text) <= READ_LIMIT and read_repr(text)[1]
+    except (ValueError, RecursionError):
+        return False
+
+
+def field(data: object, path: Iterable[str]) -> object:
+    """Follow keys and list positions into data. Give `Missing` if they lead nowhere."""
+    for key in path:
+        if isinstance(data, dict):
+            data = data.get(key, Missing)
+        elif isinstance(data, list) and _INDEX.fullmatch(key) and int(key) < len(data):
+            data = data[int(key)]
+        else:
+            return Missing
+    return data
+
+
+def as_text(value: object) -> str | None:
+    """Give a value as a user should see it, or `None` if it has nothing to show."""
+    try:
+        text = plain_text(value)
+        text = as_json(value) if text is None else text
+    except ValueError:
+        return None
+    # An escape can spell half a character, which could be neither stored nor sent.
+    return None if is_empty(text) or _LONE_SURROGATE.search(text) else text
+
+
+def as_json(value: object, depth: int = 0) -> str:
+    """Write data as JSON, with each number in its own spelling.
+
+    Raises:
+        ValueError: If some part of it has no plain form, or it nests too deeply.
+    """
+    if depth > DEPTH_LIMIT:
+        raise ValueError("The data nests too deeply.")
+    if isinstance(value, Number):
+        return value.spelling
+    if isinstance(value, list):
+        return f"[{', '.join(as_json(item, depth + 1) for item in value)}]"
+    if isinstance(value, dict):
+        members = (f"{as_json(key)}: {as_json(item, depth + 1)}" for key, item in value.items())
+        return f"{{{', '.join(members)}}}"
+    if value is None or isinstance(value, bool):
+        return json.dumps(value)
+    if (text := plain_text(value)) is None:
+        raise ValueError("The value has no plain form.")
+    return json.dumps(text, ensure_ascii=False)

@@ -1,0 +1,113 @@
+"""Fills in a closing sentence that the model wrote before it saw the results."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from typing import NamedTuple
+
+from ddr_middleware._data.text import SEPARATOR
+
+BRACES = re.compile(r"(?<!\{)\{\{([^{}]*+)\}\}")
+_PLACEHOLDER = re.compile(r"([0-9]{1,9})((?:\..*+)?)", re.DOTALL)
+# What is left of a mistyped placeholder: "{{1", "{1}", "{1.id}", "{1[0]}", "{book.id}".
+_DEBRIS = re.compile(
+    r"\{\\?\{|\{\s*+[0-9]++\s*+[.\[}]|\{\s*+\w++(?:\.\w|\[|:[.,>0])|(?<!\w)[<\[][0-9]++\.[a-z]"
+)
+
+# Other ways to leave a gap for a value that the model did not know. We fill in none of them.
+_NAME = r"[^\W\d][\w.'#/-]{0,40}+(?:\ [\w.'#/-]{1,40}+){0,5}+"
+_GAP = re.compile(
+    rf"""
+      \{{ \s?(?=\w\w) {_NAME} \s? \}}
+    | (?<![\w<]) <<? (?!(?i:br|hr)\W) (?P<tag> {_NAME} ) >
+    | (?P<lead> \b(?:is|are|was|be|have|of|at|on|to|for|by|Hi|Hello|Dear)\  | [:#$€£]\ ? )?
+      (?<![\w\]]) \[\[? (?P<label> {_NAME} ) \] (?![(\[:])
+    | %\(\w++\)[sd] | (?<!\S) %[sd] \b | \$[A-Za-z]++_\w++ | \b X{{4,}}+ \b (?![ -]?\d) | \ _{{3,}}+
+    """,
+    re.VERBOSE,
+)
+_ASKS_FOR_A_VALUE = re.compile(
+    r"""(?i: ^(?:insert|enter|your|the)\b | [_\#] | (?:\b|(?-i:(?<=[a-z])(?=[A-Z])))
+        (?: id|ref|reference|number|no\.?|code|name|date|time|amount|total|price|address|email
+          | link|url|status|result|output|value|details|here|placeholder|tb[acd] )$ )
+    | ^[A-Z][A-Z ]++$""",
+    re.VERBOSE,
+)
+_CLOSING_TAG = re.compile(r"</(\w++)>")
+
+
+class Placeholder(NamedTuple):
+    """`{{1}}`, the whole output of a call, or `{{1.a.0}}`, a field of it."""
+
+    number: int
+    path: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return "{{" + ".".join((str(self.number), *self.path)) + "}}"
+
+
+class UnresolvedPlaceholderError(Exception):
+    """A reply cannot be shown as written. The message is the part at fault."""
+
+
+def parse(inside: str) -> Placeholder | None:
+    """Read what stands between double braces."""
+    found = _PLACEHOLDER.fullmatch(inside.strip())
+    return Placeholder(int(found[1]), tuple(found[2].split(".")[1:])) if found else None
+
+
+def placeholders(replies: Sequence[str]) -> list[Placeholder]:
+    found = (parse(inside) for reply in replies for inside in BRACES.findall(reply))
+    return list(dict.fromkeys(filter(None, found)))
+
+
+def render(
+    replies: Sequence[str],
+    resolve: Callable[[Placeholder], str | None],
+    is_quoted: Callable[[str], bool] = lambda text: False,
+) -> str:
+    """Fill in the placeholders in one pass, so that tool output is never read as a template.
+
+    Args:
+        replies: The templates.
+        resolve: Gives a placeholder's text, or `None` if it has nothing to show.
+        is_quoted: Tells whether text such as `[URGENT]` comes from the conversation, and so is
+            no gap.
+
+    Raises:
+        UnresolvedPlaceholderError: If a placeholder is mistyped, or gives nothing to show.
+    """
+
+    @cache
+    def filled(inside: str) -> str:
+        placeholder = parse(inside)
+        text = resolve(placeholder) if placeholder else None
+        if text is None:
+            raise UnresolvedPlaceholderError("{{" + inside + "}}")
+        return text
+
+    def fill(reply: str) -> str:
+        parts = BRACES.split(reply)
+        literal = "\0".join(parts[::2])
+        if debris := _DEBRIS.search(literal):
+            raise UnresolvedPlaceholderError(literal[debris.start() :].split(None, 1)[0])
+        if literal.count("{") != literal.count("}"):
+            raise UnresolvedPlaceholderError("an unmatched brace")
+        for gap in dict.fromkeys(_gaps(literal)):
+            if not is_quoted(gap):
+                raise UnresolvedPlaceholderError(gap)
+        parts[1::2] = map(filled, parts[1::2])
+        return "".join(parts)
+
+    return SEPARATOR.join(map(fill, replies))
+
+
+def _gaps(text: str) -> Iterator[str]:
+    """Find `{booking_id}`, `[ID]`, `<id>` and their like, but no link, aside or HTML."""
+    closed = set(_CLOSING_TAG.findall(text))
+    for gap in _GAP.finditer(text):
+        if gap["tag"] and gap["tag"].split()[0] in closed:
+            continue
+        if gap["label"] and not (gap["lead"] or _ASKS_FOR_A_VALUE.search(gap["label"])):
+            continue
+        yield gap[0].removeprefix(gap["lead"] or "")

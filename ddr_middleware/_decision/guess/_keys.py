@@ -1,0 +1,150 @@
+"""What a field's key says about its value."""
+
+from enum import Enum, auto
+from functools import lru_cache
+
+from ddr_middleware._decision.guess import _words as words
+from ddr_middleware._decision.guess._pattern import Pattern, any_of
+from ddr_middleware._decision.guess._prose import spaced
+from ddr_middleware._decision.guess._syntax import Node
+
+_KEY_LIMIT = 60
+
+
+class Role(Enum):
+    """The roles, in the order in which a key is tried for them."""
+
+    ASIDE = auto()  # All under it is about the past, a setting or other people.
+    NAME = auto()  # It is somebody's words.
+    ERROR = auto()  # Anything in it is a failure.
+    UNDONE = auto()  # Anything in it is left to do.
+    SUCCESS = auto()  # False or zero is a failure.
+    EXIT_CODE = auto()  # Anything but zero is a failure.
+    STATUS = auto()  # It states the outcome.
+    CODE = auto()  # It may state the outcome, or be a coupon's or an airport's.
+    RESULT = auto()  # It may state the outcome, or be the data.
+    MESSAGE = auto()  # It is the tool's own text.
+    PAYLOAD = auto()  # It is the tool's own text, unless it is one record's among many.
+    CONTENT = auto()  # The same, unless it is in a record.
+    ASKED = auto()  # It counts what there was to do.
+    ACT = auto()  # It tells whether, or how often, the act took place.
+    STATE = auto()  # The same in a small object. In a record it is mostly false.
+    EFFECT = auto()  # The same, unless something else in the record proves success.
+    OTHER = auto()
+
+
+_ERROR_NOUNS = any_of(f"""
+    {words.ERROR_WORDS} | errors | errored | failures | fault | exceptions
+    erreurs | errores | erros | errori | fouten
+""")
+_ERROR_PARTS = any_of("""
+    message | msg | text | str(?:ing)? | desc(?:ription)? | summary | reason | cause
+    code | num(?:ber)? | no | id | name | title | type | kind | class | category | status
+    info | detail | data | body | response | list | item | count | flag | occurr?ed
+""")
+_KEYS = {
+    Role.ASIDE: r"""
+        (?:previous|prior|old|original|from|before|marital|employment)(?: .+)? | .*history
+        attendees | participants | settings | preferences | permissions | .*schema | .*headers
+        (?:.+ )?(?:on|of|ignore|max|allow|show|no) (?:errors?|exceptions?|failures?|fail|success)
+        .+ duration
+    """,
+    Role.NAME: rf"""
+        (?!(?:err|error|exception|async|{words.UNDONE}) )(?:.+ )?(?:title|name|id)
+        (?:.+ )?(?:subject|query|label|tags?|url|path|snippet)
+    """,
+    Role.ERROR: rf"""
+        (?:.+ )?{_ERROR_NOUNS}(?: ?{_ERROR_PARTS}s?)? | failed [a-z ]+
+        traceback | stack ?trace | iserror | timed out
+        (?:reject(?:ion)?|decline|denial|refusal) (?:code|reason|message)s?
+    """,
+    Role.UNDONE: rf"""
+        (?:.+ )?{words.UNDONE}(?: (?!balance|at$).+)?
+        (?:.+ )?(?:rejected|declined|denied|conflicts?)
+        (?:is |has |num |n )?(?:invalid|missing|rejected|blocked|bounced|violations?|not)(?: .+)?
+        un(?!it|locked|limited|subscribed|archived|used|tagged)[a-z]*(?:ed|able|sent|paid)(?: .+)?
+        (?:requires?|needs?|retry) (?!attempts|count).+ | .+ (?:required|needed)
+        (?:is )?(?:test|mock|fake|demo|draft|preview|duplicate|throttled|truncated|expired|noops?)
+        (?:already|would|async) .+ | next (?:action|step|expected .+) | hold reason
+        (?:items |rows |records )?remaining | (?:dropped|leftover|unknown|undone)(?: .+)?
+    """,
+    Role.SUCCESS: r"""
+        (?:is |was )?ok | (?:.+ )?(?:success?|successful|succeeded)(?: flag| count)?
+        succès | sucesso | [ée]xito | erfolg | 成功 | acknowledged
+    """,
+    Role.EXIT_CODE: r"(?:exit|return|ret) ?(?:code|status) | exit | rc | ret",
+    Role.STATUS: r"""
+        (?:.+ )?(?:status|state|outcome|conclusion|phase|disposition|decision|verdict)(?: ?code)?
+        (?:result|response|resp|http) ?code | httpstatus code | (?:.+ )?sts | stat | ack | health
+        statut | estado | stato | situa[cç][aã]o | 状态
+    """,
+    Role.CODE: "code",
+    Role.RESULT: "(?:.+ )?result",
+    Role.MESSAGE: r"""
+        (?:.+ )?(?:messages?|msg) | (?:status|result|response) (?:text|desc|description|details?)
+        details? | reason | stderr | remarks? | notice | hint | question | prompt | warnings?
+        level | severity | (?:resource |response )?type | action | mode | issue | mensaje | mensagem
+    """,
+    Role.PAYLOAD: r"""
+        results | response | output | stdout | data | value | answer | observation
+        info | information
+    """,
+    Role.CONTENT: "text | content | body | note",
+    Role.ASKED: r"""
+        (?:.+ )?(?:requested|attempted|expected)(?: .+)? | (?:bytes )?total
+        total (?:count|items|rows|bytes)
+    """,
+    Role.ACT: r"""
+        (?:is |was )?(?:valid|found|exists|available|allowed|eligible|permitted|possible|in stock)
+        (?:.+ )?(?:accepted|confirmed|booked|sent|created|saved|updated|applied|approved|executed)
+        (?:.+ )?(?:authori[sz]ed|authenticated|done|completed?|finished|ready) | can .+
+    """,
+    Role.STATE: r"""
+        (?:.+ )?(?:deleted|archived|trashed|locked|closed|suspended|disabled|enabled|verified)
+        (?:.+ )?(?:shared|starred|pinned|muted|edited|encrypted|protected|restricted|proxied|cached)
+        (?:.+ )?(?:sealed|interrupted|reversed|disputed|paid)
+    """,
+    Role.EFFECT: r"""
+        (?:.+ )?(?:[a-z]{2,}[a-df-z]ed|written|made)(?: (?:count|rows|items|records|amount|to))?
+        (?:affected|updated|deleted|cancell?ed|sent) .+ | row ?count | count | changes | n | hits
+    """,
+}
+_KEY = Pattern("|".join(f"(?P<{role.name}>{any_of(keys)})" for role, keys in _KEYS.items()))
+
+_NOTHING = Pattern(r"""(?i:
+    | null | none | nil | undefined | false | no | n/a | [-~] | \[\] | \{\} | 0++(?:\.0++)?
+)""")
+_NO_ERROR = Pattern(r"""(?i:
+    20\d | ok | success(?:ful)? | no[ _]?errors?\.? | -?\d*+\.\d++ (?:e-?\d++)?   # a measured error
+)""")
+_NONZERO = Pattern(r"-?[1-9]\d*+")
+
+
+@lru_cache(maxsize=4096)
+def _role(key: str) -> Role:
+    found = _KEY.re.fullmatch(spaced(key).strip("_."))
+    return Role[found.lastgroup] if found and found.lastgroup else Role.OTHER
+
+
+def role_of(key: str) -> Role:
+    return _role(key[-_KEY_LIMIT:])
+
+
+def is_nothing(value: str | Node) -> bool:
+    """Tell whether a value is false, zero, null or empty."""
+    if isinstance(value, Node):
+        return not value.fields
+    return bool(_NOTHING.re.fullmatch(value.strip()))
+
+
+def is_false(value: str | Node) -> bool:
+    return isinstance(value, str) and value.lower() in ("false", "no")
+
+
+def flags_error(role: Role, value: str | Node) -> bool:
+    """Tell whether a field is an error flag or an exit code that is set."""
+    if role is Role.ERROR:
+        return not (is_nothing(value) or (isinstance(value, str) and _NO_ERROR.re.fullmatch(value)))
+    if role is Role.SUCCESS:
+        return is_false(value) or value == "0"
+    return role is Role.EXIT_CODE and isinstance(value, str) and bool(_NONZERO.re.fullmatch(value))

@@ -1,0 +1,209 @@
+"""The vocabulary of failure, in lower case."""
+
+from ddr_middleware._decision.guess._pattern import any_of
+
+ERROR_WORDS = any_of(r"""
+    error | err | fatal | panic | exception | failure | fail | failed | critical
+    erreur | [ée]chec | fehler | errore | erro | falha | fallo | fout | fel | feil | fejl | virhe
+    błąd | chyba | hiba | eroare | hata | kesalahan | galat | lỗi
+    ошибка | помилка | грешка | σφάλμα | خطأ | خطا | שגיאה | त्रुटि | ข้อผิดพลาด
+    错误 | 錯誤 | 异常 | 失败 | エラー | 오류 | 에러
+""")
+
+# What states that something went wrong, and is seldom said in passing.
+SETBACKS = any_of(r"""
+    # It broke.
+    failed | errored | faulted | unsuccessful(?:ly)? | crashed | aborted | went wrong | timed out
+    (?:error|exception|problem|issue)s? (?:has |have |was )?(?:occurr?ed|encountered|while)
+    (?:encountered|ran into|hit|was|returned|raised|threw) an? (?:\w+ )?(?:error|exception|problem)
+    (?:with|had|having) (?:errors|failures|trouble) | segmentation fault | out of memory
+    (?:connection|session) (?:was )?(?:reset|closed|lost) | unreachable | broken pipe | core dumped
+    unable to | could not | try again later | retry (?:later|after|in)
+    # It was refused.
+    denied | declined | refused | rejected | forbidden | unauthori[sz]ed | unauthenticated
+    not (?:allowed|permitted|authori[sz]ed|supported|available|possible|valid|eligible)
+    (?:is|are|was|were|has|been) (?:invalid|expired|blocked|locked|suspended)
+    sold out | out of stock | fully booked | insufficient | not enough | unavailable
+    already (?:exists?|taken|in use) | exceeded | rate limited | too many requests
+    # It is not there.
+    not found | (?:does|do|did)(?: not|n't) exist | no such
+    (?:no|zero|0) (?:\w+ )?(?:results?|match(?:es)?|hits) | no(?: \w+){1,4} (?:found|available)
+    # Other languages.
+    échoué | impossible d[e'] | introuvable | n'existe pas | refusée?s? | indisponible | désolée?
+    fehlgeschlagen | nicht (?:gefunden|möglich|verfügbar) | verweigert | abgelehnt | konnte nicht
+    falló | fallid[oa] | no se (?:pudo|puede|encontr\w+) | denegad[oa] | rechazad[oa] | lo siento
+    falhou | não foi possível | não encontrad[oa] | negad[oa] | recusad[oa] | indisponível
+    fallit[oa] | impossibile | non (?:trovat[oa]|riuscit[oa]) | negat[oa] | rifiutat[oa]
+    mislukt | niet gevonden | geweigerd | misslyckades | nie (?:udało|znaleziono|można)
+    başarısız | bulunamadı | gagal | tidak ditemukan | thất bại | không (?:thể|tìm thấy)
+""")
+
+# The same in a tool's mouth, though people say it all the time.
+REGRETS = any_of(r"""
+    cannot | can not | can't | couldn't | (?:not|n't) able to | try again
+    sorry | unfortunately | oops | apologi[sz]e
+""")
+
+# What names an outcome short of done, in a sentence, as a value or as a key.
+UNDONE = any_of(r"""
+    # Unfinished.
+    pending | (?:en)?queued | awaiting | waiting | in progress | processing | on hold | held
+    deferred | postponed | unconfirmed | incomplete | waitlist(?:ed)? | back ?ordered | stalled
+    (?:under|in|for|needs) (?:\w+ )?(?:review|approval|moderation|verification)
+    en attente | en cours | pendientes? | pendentes? | aguardando | ausstehend | in bearbeitung
+    # Partial, simulated or without effect.
+    partial(?:ly)? | partly | dry ?run | simulat(?:ed|ion) | sandbox | mocked | not modified
+    (?:test|demo|preview|safe) (?:mode|only) | left out | omitted
+    skipp(?:ed|ing) | ignored | suppressed | unchanged | no ?op
+""")
+
+# What says that an act took place.
+ACHIEVED = any_of(r"""
+    ok | okay | done | success | successful | succeeded | completed? | finished | passed | sent
+    delivered | created | added | inserted | updated | modified | changed | saved | stored | written
+    uploaded | downloaded | imported | exported | copied | moved | renamed | deleted | removed
+    purged | archived | restored | merged | applied | installed | deployed | published | posted
+    processed | executed | synced | confirmed | approved | booked | reserved | registered | issued
+    paid | captured | settled | refunded | credited | transferred | filled | fulfilled | shipped
+    resolved | solved | assigned | granted | verified | subscribed | unsubscribed | activated
+    placed | loaded | pushed | built | indexed | cleared
+""")
+
+# The other values of a status that leave nothing to do.
+SETTLED = any_of(r"""
+    active | enabled | disabled | deactivated | open | opened | closed | ready | available | live
+    healthy | up | online | connected | valid | found | on | off | locked | unlocked | in ?sync
+    on time | landed | ticketed | signed | checked (?:in|out) | authori[sz]ed | normal | pass
+    réussie? | confirmée? | erfolgreich | confirmad[oa] | completad[oa] | aprobad[oa] | 成功
+""")
+
+# What puts the act in the future. After a first sentence that reports it, these are small print.
+PROSPECTS = any_of(r"""
+    will | shall | going to | being | once | until | soon | shortly | later | in the background
+    initiat(?:ed|ing) | started | starting | submitted | requested | triggered | underway | running
+    request (?:\w+ ){0,3}(?:received|accepted|logged|recorded|sent|forwarded|passed) | escalated
+    scheduled (?:for (?:dele|remov|cancel|process|exec)\w+|to) | only | some | most | draft
+""")
+
+# What hints at trouble in a short text, unless that text reports the act as done.
+HINTS = any_of(r"""
+    # Trouble, by name.
+    errno | fails | failing | fault | timeout | deadlock | overflow | mismatch | violat\w+
+    corrupt(?:ed)? | by zero | problems? (?:with|\w+ing) | impossible | broken | rollback | nok | ko
+    killed | terminated | unclear | uncertain | warn(?:ing)?s? | unset | todo | no longer | still
+    # Bad input.
+    illegal | malformed | incorrect | wrong | duplicate | ambiguous | expecting | stale
+    un(?:known|expected|supported|recogni[sz]ed|defined|processable|handled|resolved|parse?able)
+    un(?:terminated|matched|closed|balanced|readable|safe) | usage(?=: \w+ [-\[<])
+    bad (?:request|gateway|credentials?|input|arguments?|option|(?:\w+ )?token|address)
+    should (?:be|have) | expected .{1,40} got | a valid | try (?:an?|another|using)
+    out of (?:range|bounds|\w+ hours) | outside (?:of|the) | in the past | did you mean
+    (?:less|more|greater|longer|shorter|lower|higher) than (?:the|your|allowed|available)
+    (?:below|above|beyond|past|over) (?:the|your|its)(?: \w+){0,2} (?:m..imum|limit|window|deadline)
+    (?:re)?authenticate | reconnect | enable javascript | you are (?:a )?human | upgrade your
+    please (?!note|keep|find|let|enjoy)\w+
+    # A limit, or a state that forbids the action.
+    overloaded | rate limit\w* | over (?:\w+ )?(?:limit|quota|capacity) | temporarily
+    expired | blocked | locked | suspended | revoked | prohibited | restricted | banned
+    ineligible | disallowed | offline | disconnected | busy | maintenance | read only | captcha
+    (?:is|are) (?:\w+ly |now )?(?:full|closed|down|empty|taken|occupied|inactive|frozen|in use)
+    been taken | by (?:another|someone else) | overbooked | belongs to | discontinued | lapsed
+    non (?:refundable|existent) | empty (?:results?|response) | never
+    is a directory | has (?:passed|ended) | overlaps | (?:calls|requests) per (?:second|minute|day)
+""")
+
+# What counts even then, since it takes something back.
+RESERVATIONS = any_of(r"""
+    # Something went wrong on the way.
+    errors | failures | exceptions | traceback | conflicts? | invalid | missing | already
+    rolled back | reverted | gave up | giving up | interrupted | abort(?:ing)? | opted out
+    bounced | undeliver(?:able|ed) | unverified | unmet | exceeds? | exhausted | throttl\w+
+    (?:operation|request|call|context|execution)(?: \w+){0,5} cancell?ed
+    (?:cancell?ed|dismissed|stopped) (?:by|due to)
+    user (?:\w+ )?(?:cancell?ed|dismissed|chose|said no)
+    too (?:many|few|large|big|long|short|small|low|high|late|early|soon|old|weak|far)
+    (?:limit|quota|capacity|maximum)(?: \w+){0,3} (?:reached|hit|is) | (?:reached|hit) (?:the|your)
+    # Something else must happen first.
+    required | requires | must | (?<![-*] )needs? (?:to|an?) | (?:call|run|send) (?:\w+ )?again
+    to (?:proceed|continue|confirm|finish|complete|finali[sz]e|activate) | first(?=[,.])
+    please (?:confirm|approve|verify|review|retry) | are you sure | check back | y/n
+    # Less than was asked for, or something else.
+    but | however | instead | except | although | capped | truncated | remain(?:s|ing)? (?:to|un\w+)
+    \d+ (?:\w+ )?(?:remain|remaining|left|outstanding) | (?:as|a) draft | as is | would (?!you)\w+
+    only(?: \w+){1,3} (?:left|available|remaining|allowed|can|may) | (?:is|are|can|may) only
+    mock | fake | stub | provisional(?:ly)? | tentative(?:ly)? | conditional(?:ly)? | yet
+    # Negation.
+    not | \w+n't | lacks? | neither | nothing | nobody | none (?:of|found|available|was|were)
+    (?:is|are|was|has|have|found|returned) (?:no(?! longer)|0)
+    no(?: \w+){1,3} (?:left|remaining|provided|given|specified)
+    # Other languages.
+    n'(?:a|est|ont|avez) pas | ne \w+ pas | aucune? | invalide | insuffisante?s? | déjà | épuisée?s?
+    est complet | malheureusement | veuillez | leider | belegt | lamentablemente | infelizmente
+    nicht | kein\w{0,2} | ungültig\w* | ausgebucht | ausverkauft | bereits | zeitüberschreitung
+    no (?:se|hay|es|está|existe|tiene|disponible|encontrad[oa]) | ningún | ninguna | agotad[oa]s?
+    inválid[oa] | insuficientes? | não | nenhuma? | esgotad[oa] | nessun[oa]? | esaurit[oi]
+    non (?:è|esiste|valid[oa]|disponibile) | niet | geen | ongeldig\w* | inte | ikke | tidak | không
+    nie | brak | nieprawidłow\w+ | nelze | není | yetersiz | geçersiz | yok | değil | ei
+""")
+
+# Setbacks in other scripts. They match inside words, since these scripts inflect or omit spaces.
+SETBACK_STEMS = any_of(r"""
+    失败 | 失敗 | 出错 | 无法 | 無法 | 不存在
+    未找到 | 找不到 | 没有找到 | 超时 | 拒绝 | 售罄 | 抱歉
+    できません | 見つかりません | 存在しません | 拒否 | タイムアウト | エラーが発生 | 申し訳
+    실패 | 수 없 | 거부 | 시간 초과 | 오류가 발생
+    не удалось | не найден | не существует | невозможно | отказано | отклон[её]н | недоступ
+    произошла ошибка | не вдалося | не знайдено | απέτυχε | δεν βρέθηκε
+    فشل | تعذر | غير موجود | لم يتم | لا يمكن | حدث خطأ
+    נכשל | לא נמצא | विफल | नहीं मिल | ล้มเหลว | ไม่พบ
+""")
+
+HINT_STEMS = any_of(r"""
+    错误 | 錯誤 | 异常 | 无效 | 不足 | 不能 | 不可
+    不支持 | 不允许 | 不正确 | 没有 | 暂无 | 未能 | 无权
+    已无 | 不到 | 未登录 | 超过 | 超出 | 在庫切れ | 満室 | 期限切れ
+    已存在 | 已满 | 过期 | 缺少 | 频繁 | エラー | ません | 無効 | 不正 | 満席 | 売り切れ
+    오류 | 에러 | 없습니다 | 않 | 못했 | 부족 | 잘못 | 매진
+    ошибк | помилк | \bне\b | \bнет\b | недостаточно | неверн | запрещ | превышен | ист[её]к
+    خطأ | غير | لا يوجد | لا توجد | مرفوض | त्रुटि | नहीं | ผิดพลาด | ไม่สามารถ
+    处理中 | 待审 | 等待 | 部分 | 保留中 | 処理中 | 대기 | ожида | очеред | частичн
+    ❌ | ⏳ | ✗ | ✘ | ✖ | ⛔ | 🚫 | 🛑 | ⚠
+""")
+
+# What a success may report the absence of.
+TROUBLES = any_of(r"""
+    errors? | err | fail(?:ures?|ed|ing|s)? | exceptions? | problems? | issues? | conflicts?
+    warnings? | violations? | vulnerabilit(?:y|ies) | timeouts? | missing | invalid | rejected
+    warn | duplicates? | blocked | unreachable | output | skip(?:ped)? | ignored | pending
+    remaining | erreurs? | fehler | errores | erros? | errori | errore | fouten | ошибок
+""")
+
+# Set phrases of success that hold a word of failure.
+REASSURANCES = any_of(r"""
+    error[ -](?:free|handling|rate) | already (?:up.to.date|satisfied) | nothing to commit,
+    (?:cannot|can't) be undone | (?:won't|don't|not) need | (?<=204 )no content
+    none (?:were )?skipped | (?<=ok: )queued as | (?<=layer )already exists
+    no (?:\w+ ){1,2}(?:is )?(?:required|needed) | no (?:problem|charge|(?:\w+ )?fees?)\b
+    没有错误 | 无错误 | 无异常
+""")
+
+# The first word of the reasons that follow a 4xx or 5xx status.
+HTTP_REASONS = any_of(r"""
+    bad | un\w+ | payment | forbidden | not | method | request | conflict | gone | precondition
+    payload | too | internal | service | gateway | client | server
+""")
+
+# Trouble, unless the tool's name says that it is the job: by that verb, the words for its outcome.
+OWN_ACTS = {
+    "cancel": "cancell?ed",
+    "void": "voided",
+    "reverse": "reversed",
+    "revoke": "revoked",
+    "stop": "stopped",
+    "kill": "killed|terminated",
+    "terminate": "terminated",
+    "block": "blocked",
+    "lock": "locked",
+    "suspend": "suspended",
+    "draft": "draft",
+}

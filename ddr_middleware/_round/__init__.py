@@ -1,0 +1,1 @@
+"""What happened: the request, read once into a `Round`."""
