@@ -9,6 +9,8 @@ from typing import Literal, cast
 
 from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, ToolCall, ToolMessage
 
+from ddr_middleware._data.text import SEPARATOR, excerpt, text_of
+from ddr_middleware._decision.guess import fails_shown
 from ddr_middleware._decision.outcomes import Answer, Declined, Reason
 from ddr_middleware._decision.safety import (
     Circumstances,
@@ -19,8 +21,19 @@ from ddr_middleware._decision.safety import (
 )
 from ddr_middleware._middleware import DirectReturnMiddleware
 from ddr_middleware._offer.folding import STOP_WORDING, folded
-from ddr_middleware._offer.tools import CHAIN_RESULT, FLAG_ARGUMENT, REPLY_ARGUMENT
-from ddr_middleware._options import CHAIN_NAME, Options, require
+from ddr_middleware._offer.tools import (
+    CHAIN_DESCRIPTION,
+    CHAIN_RESULT,
+    FLAG_ARGUMENT,
+    REPLY_ARGUMENT,
+    SIGNAL_REPLY,
+    SIGNAL_RESULT,
+    ArgumentTrigger,
+    Tools,
+    own_tools,
+    signal_tool,
+)
+from ddr_middleware._options import CHAIN_NAME, SIGNAL_NAME, Options, require
 from ddr_middleware._round.asking import Ask, sets_flag
 from ddr_middleware._round.messages import Exchange, Round, read_round
 from ddr_middleware._round.plan import MAX_STEPS, BadChainError, Plan, Step, chain_calls, read_plan
@@ -28,24 +41,62 @@ from ddr_middleware._stored import (
     ANSWER_KEY,
     BAD_CHAIN,
     DECLINED_KEY,
+    OMITTED_ANSWER,
+    REPEATED_ANSWER,
+    SHADOW_ANSWER_KEY,
+    SHADOW_KEY,
     STEP_KEY,
+    has_reliable_status,
+    is_direct_result,
+    is_direct_return,
     step_marker,
     step_of,
 )
 from ddr_middleware._upstream import with_content
 
 __all__ = [
+    "ANSWER_KEY",
+    "CHAIN_DESCRIPTION",
+    "CHAIN_NAME",
+    "CHAIN_RESULT",
+    "DECLINED_KEY",
+    "FLAG_ARGUMENT",
     "MAX_STEPS",
+    "OMITTED_ANSWER",
+    "REPEATED_ANSWER",
+    "REPLY_ARGUMENT",
+    "SEPARATOR",
+    "SHADOW_ANSWER_KEY",
+    "SHADOW_KEY",
+    "SIGNAL_NAME",
+    "SIGNAL_REPLY",
+    "SIGNAL_RESULT",
     "Answer",
+    "ArgumentTrigger",
+    "BadChainError",
     "Declined",
+    "DirectReturnMiddleware",
+    "Options",
     "Reason",
     "Replay",
+    "Tools",
     "as_sent",
     "as_stored",
+    "excerpt",
+    "fails_shown",
     "for_log",
+    "has_reliable_status",
+    "is_direct_result",
+    "is_direct_return",
     "options_of",
+    "own_tools",
     "presumed_return",
+    "read_plan",
     "replay",
+    "require",
+    "signal_tool",
+    "step_of",
+    "text_of",
 ]
 
 _REFUSAL = BAD_CHAIN.partition("{")[0]

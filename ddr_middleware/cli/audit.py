@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from ddr_middleware import DirectReturnMiddleware
-from ddr_middleware._options import SIGNAL_NAME
+from ddr_middleware._replay import SIGNAL_NAME
 from ddr_middleware.cli._audit_text import describe
 from ddr_middleware.cli._models import explain, load_model
 from ddr_middleware.cli._names import load_named

@@ -11,15 +11,18 @@ from typing import Any, Literal
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
 
-from ddr_middleware._decision.guess import fails_shown
-from ddr_middleware._offer.tools import CHAIN_RESULT, SIGNAL_RESULT
-from ddr_middleware._options import CHAIN_NAME, Options
-from ddr_middleware._round.plan import BadChainError, read_plan
-from ddr_middleware._stored import (
+from ddr_middleware._replay import (
+    CHAIN_NAME,
+    CHAIN_RESULT,
     SHADOW_KEY,
+    SIGNAL_RESULT,
+    BadChainError,
+    Options,
+    fails_shown,
     has_reliable_status,
     is_direct_result,
     is_direct_return,
+    read_plan,
     step_of,
 )
 

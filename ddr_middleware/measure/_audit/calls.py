@@ -5,26 +5,24 @@ from dataclasses import dataclass, replace
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
-from ddr_middleware._data.text import text_of
-from ddr_middleware._options import Options
 from ddr_middleware._replay import (
-    Answer,
-    Declined,
-    Reason,
-    Replay,
-    as_stored,
-    for_log,
-    presumed_return,
-    replay,
-)
-from ddr_middleware._stored import (
     ANSWER_KEY,
     DECLINED_KEY,
     OMITTED_ANSWER,
     REPEATED_ANSWER,
     SHADOW_KEY,
+    Answer,
+    Declined,
+    Options,
+    Reason,
+    Replay,
+    as_stored,
+    for_log,
     is_direct_return,
+    presumed_return,
+    replay,
     step_of,
+    text_of,
 )
 from ddr_middleware.measure._audit.chains import (
     AsStep,

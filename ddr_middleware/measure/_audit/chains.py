@@ -5,9 +5,7 @@ from dataclasses import dataclass
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall
 
-from ddr_middleware._options import Options
-from ddr_middleware._replay import MAX_STEPS, Replay, as_sent
-from ddr_middleware._stored import step_of
+from ddr_middleware._replay import MAX_STEPS, Options, Replay, as_sent, step_of
 from ddr_middleware.measure._audit.rule import is_foreseeable, words
 from ddr_middleware.measure._audit.signal import CALL_TOKENS, call_tokens, message_tokens
 from ddr_middleware.measure._tokens import compact_json, count_tokens

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import fields
 from types import FunctionType
 
-from ddr_middleware._options import Options
+from ddr_middleware._replay import Options
 
 UNNAMED = "..."
 

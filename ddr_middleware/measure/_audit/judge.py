@@ -10,7 +10,7 @@ from langchain_core.language_models import LanguageModelInput
 from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 from langchain_core.runnables import Runnable
 
-from ddr_middleware._data.text import excerpt
+from ddr_middleware._replay import excerpt
 from ddr_middleware.measure._audit.calls import Ending
 from ddr_middleware.measure._audit.ledger import Gains, Ledger, Skip
 from ddr_middleware.measure._audit.report import Judged

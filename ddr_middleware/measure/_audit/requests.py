@@ -5,14 +5,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
-from ddr_middleware._offer.tools import (
+from ddr_middleware._replay import (
     CHAIN_DESCRIPTION,
+    CHAIN_NAME,
     FLAG_ARGUMENT,
     REPLY_ARGUMENT,
     SIGNAL_REPLY,
+    Declined,
+    Options,
 )
-from ddr_middleware._options import CHAIN_NAME, Options
-from ddr_middleware._replay import Declined
 from ddr_middleware.measure._audit import signal
 from ddr_middleware.measure._audit.calls import Call, logged_decline
 from ddr_middleware.measure._audit.report import Chains, Requests

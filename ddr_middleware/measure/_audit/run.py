@@ -6,9 +6,7 @@ from typing import Any
 
 from langchain.chat_models import init_chat_model
 
-from ddr_middleware._middleware import DirectReturnMiddleware
-from ddr_middleware._options import SIGNAL_NAME, Options, require
-from ddr_middleware._replay import options_of
+from ddr_middleware._replay import SIGNAL_NAME, DirectReturnMiddleware, Options, options_of, require
 from ddr_middleware.measure._audit.judge import ChatModel
 from ddr_middleware.measure._audit.pricing import Pricing
 from ddr_middleware.measure._audit.report import AuditReport

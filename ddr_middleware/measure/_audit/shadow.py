@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from ddr_middleware._replay import Answer
-from ddr_middleware._stored import SHADOW_ANSWER_KEY
+from ddr_middleware._replay import SHADOW_ANSWER_KEY, Answer
 from ddr_middleware.measure._audit.calls import Call, makes_calls
 from ddr_middleware.measure._audit.report import ShadowAnswer
 

@@ -7,16 +7,16 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolCall
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from ddr_middleware._offer.tools import (
+from ddr_middleware._replay import (
     FLAG_ARGUMENT,
     REPLY_ARGUMENT,
     SIGNAL_RESULT,
     ArgumentTrigger,
+    Options,
     Tools,
     own_tools,
     signal_tool,
 )
-from ddr_middleware._options import Options
 from ddr_middleware.measure._tokens import compact_json, count_tokens
 
 CALL_TOKENS = 12  # The call's name and a provider's framing, without the reply.

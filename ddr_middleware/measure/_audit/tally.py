@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from langchain_core.messages import BaseMessage
 
-from ddr_middleware._options import SIGNAL_NAME, Options
+from ddr_middleware._replay import SIGNAL_NAME, Options
 from ddr_middleware.measure._audit import signal, verdict
 from ddr_middleware.measure._audit.calls import Call, read_calls
 from ddr_middleware.measure._audit.configuration import as_code

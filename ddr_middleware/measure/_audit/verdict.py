@@ -5,7 +5,7 @@ from dataclasses import replace
 from operator import attrgetter
 from typing import NamedTuple
 
-from ddr_middleware._options import CHAIN_NAME, Options
+from ddr_middleware._replay import CHAIN_NAME, Options
 from ddr_middleware.measure._audit.configuration import UNNAMED, as_code
 from ddr_middleware.measure._audit.ledger import Ledger
 from ddr_middleware.measure._audit.report import Costs, Requests, Verdict

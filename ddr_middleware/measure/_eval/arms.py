@@ -6,7 +6,7 @@ from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 
-from ddr_middleware._middleware import DirectReturnMiddleware
+from ddr_middleware._replay import DirectReturnMiddleware
 from ddr_middleware.measure._errors import EvalError
 
 BASELINE = "none"

@@ -8,10 +8,14 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
 
-from ddr_middleware._data.text import SEPARATOR
-from ddr_middleware._decision.outcomes import Reason
-from ddr_middleware._offer.tools import SIGNAL_REPLY
-from ddr_middleware._stored import ANSWER_KEY, DECLINED_KEY, is_direct_return
+from ddr_middleware._replay import (
+    ANSWER_KEY,
+    DECLINED_KEY,
+    SEPARATOR,
+    SIGNAL_REPLY,
+    Reason,
+    is_direct_return,
+)
 from ddr_middleware.measure._errors import EvalError
 from ddr_middleware.measure._eval.task import EvalTask, ExpectedCall
 from ddr_middleware.measure._eval.wording import mentions, reproduces, unmatched

@@ -8,7 +8,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
-from ddr_middleware._stored import ANSWER_KEY, step_of
+from ddr_middleware._replay import ANSWER_KEY, step_of
 from ddr_middleware.measure._errors import LogError
 from ddr_middleware.measure._logs.conversations import (
     Conversation,

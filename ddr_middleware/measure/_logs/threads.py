@@ -13,7 +13,7 @@ from itertools import accumulate
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
-from ddr_middleware._stored import is_direct_return
+from ddr_middleware._replay import is_direct_return
 from ddr_middleware.measure._logs.conversations import Conversation
 from ddr_middleware.measure._logs.spans import Traced, markers, tokens_of
 
