@@ -2,19 +2,24 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from langchain_core.messages import ToolMessage
 
-from ddr_middleware._data.reprs import DEPTH_LIMIT, Number, plain_text, read_repr
-from ddr_middleware._data.text import READ_LIMIT, is_empty, text_of
+from ddr_middleware._data.reprs import DEPTH_LIMIT, Number, keyed, plain_text, read_repr
+from ddr_middleware._data.text import READ_LIMIT, is_empty, text_blocks, text_of
 from ddr_middleware._stored import ran
 from ddr_middleware._upstream import is_printed_document
+
+Place = tuple[str | int, ...]
 
 _INDEX = re.compile(r"[0-9]{1,9}")
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 # How a repr starts and ends, for one that is too large or too odd to read.
 _REPR_OPENING = re.compile(r"\[?(?:[\w.<>]{1,200}\.)?[A-Z]\w{0,200}+\(\w{1,200}+=\S")
+_JSON = json.JSONDecoder(
+    parse_int=Number, parse_float=Number, parse_constant=Number, object_pairs_hook=keyed
+)
 
 
 class Missing:
@@ -24,7 +29,14 @@ class Missing:
 def data_of(result: ToolMessage) -> object:
     """Give a result's data, or `Missing` if it is not data."""
     path = ran(result).get("artifact_path")
-    return read(text_of(result) or "") if path is None else field(read(repr(result.artifact)), path)
+    if path is not None:
+        return field(read(repr(result.artifact)), path)
+    text = text_of(result) or ""
+    if (data := read(text)) is not Missing or len(text) > READ_LIMIT:
+        return data
+    # MCP sends a list as one block for each item.
+    items = [read(block) for block in text_blocks(result) or ()]
+    return items if len(items) > 1 and Missing not in items else Missing
 
 
 def read(text: str) -> object:
@@ -32,7 +44,7 @@ def read(text: str) -> object:
     if len(text) > READ_LIMIT:
         return Missing
     try:
-        return json.loads(text, parse_int=Number, parse_float=Number, parse_constant=lambda _: None)
+        return _JSON.decode(text)
     except (ValueError, RecursionError):
         pass
     try:
@@ -67,8 +79,21 @@ def field(data: object, path: Iterable[str]) -> object:
     return data
 
 
+def walk(data: object) -> Iterator[tuple[Place, object]]:
+    """Give the data and every value inside it, in order, each with the path to it."""
+    pending: list[tuple[Place, object]] = [((), data)]
+    while pending:
+        place, value = pending.pop()
+        yield place, value
+        if isinstance(value, dict | list):
+            items = value.items() if isinstance(value, dict) else enumerate(value)
+            pending += reversed([((*place, key), item) for key, item in items])
+
+
 def as_text(value: object) -> str | None:
     """Give a value as a user should see it, or `None` if it has nothing to show."""
+    if isinstance(value, Number) and value.value is None:
+        return None
     try:
         text = plain_text(value)
         text = as_json(value) if text is None else text
@@ -87,6 +112,8 @@ def as_json(value: object, depth: int = 0) -> str:
     if depth > DEPTH_LIMIT:
         raise ValueError("The data nests too deeply.")
     if isinstance(value, Number):
+        if value.value is None:
+            raise ValueError("The number is not finite.")
         return value.spelling
     if isinstance(value, list):
         return f"[{', '.join(as_json(item, depth + 1) for item in value)}]"

@@ -7,12 +7,14 @@ module cannot read that: `id='R1' state=<State.PAID: 'paid'>` is not Python.
 import datetime
 import re
 import zoneinfo
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
 DEPTH_LIMIT = 64
+
+_Pairs = list[tuple[object, object]]
 
 
 @dataclass(frozen=True)
@@ -23,11 +25,12 @@ class Number:
 
     @property
     def value(self) -> Decimal | None:
-        """The number, or `None` if its exponent is beyond all use."""
+        """The number, or `None` if it is not finite or its exponent is beyond all use."""
         try:
-            return Decimal(self.spelling)
+            number = Decimal(self.spelling)
         except ArithmeticError:
             return None
+        return number if number.is_finite() else None
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,10 @@ class Member(Number):
 
 class Opaque:
     """A value that has no plain form, such as a socket or a secret."""
+
+
+class Rekeyed(dict[str, object]):
+    """A dict whose keys were not all text. It can be read and shown, but JSON cannot hold it."""
 
 
 _ESCAPE = r"""\\(?:[\\'"nrt]|x[0-9a-f]{2}|u[0-9a-f]{4}|U000[0-9a-f]{5}|U0010[0-9a-f]{4})"""
@@ -63,6 +70,11 @@ _WORDS: dict[str, object] = {
     "True": True,
     "False": False,
     "datetime.timezone.utc": datetime.UTC,
+    **{word: Number(word) for word in ("nan", "inf", "-inf")},
+    "np.True_": True,
+    "np.False_": False,
+    "NaT": None,
+    "<NA>": None,
 }
 # The only classes that are ever called, and only with what has been read here.
 _TIMES: dict[str, Callable[..., object]] = {
@@ -74,7 +86,8 @@ _TIMES: dict[str, Callable[..., object]] = {
     "zoneinfo.ZoneInfo": zoneinfo.ZoneInfo,
     "TzInfo": lambda seconds: datetime.timezone(datetime.timedelta(seconds=seconds)),
 }
-_WRAPS_TEXT = re.compile(r"UUID|\w*Path|\w*Url|IPv[46]\w+")
+_WRAPS_TEXT = re.compile(r"UUID|\w*Path|\w*Url|IPv[46]\w+|Timedelta|np\.(?:str_|datetime64)")
+_WRAPS_NUMBER = re.compile(r"np\.(?:u?int|float)\d++")
 
 
 def read_repr(text: str) -> tuple[object, bool]:
@@ -98,12 +111,12 @@ class _Reader:
 
     def model(self) -> object:
         """Read `a=1 b='x'`, which is how a Pydantic model prints at the top."""
-        fields = {}
+        fields: _Pairs = []
         while keyword := self._match(_KEYWORD):
-            fields[keyword[1]] = self.value(1)
+            fields.append((keyword[1], self.value(1)))
             self._take(" ")
         # `PORT=80` and `x=5` are more often a setting or a solution.
-        is_equation = len(fields) == 1 and isinstance(next(iter(fields.values())), Number)
+        is_equation = len(fields) == 1 and isinstance(fields[0][1], Number)
         self.met_object |= not is_equation and not self._text[0].isupper()
         return _object(fields)
 
@@ -115,19 +128,20 @@ class _Reader:
             return Opaque() if token["bytes"] else _unquoted(token["string"])
         if token["number"]:
             return Number(token["number"])
+        if token[0] in _WORDS:
+            self.met_object |= token[0].startswith("np.")
+            return _WORDS[token[0]]
         if token["word"]:
-            if token["word"] in _WORDS or token["word"] in ("nan", "inf", "-inf"):
-                return _WORDS.get(token["word"])
             raise ValueError("A bare word is no value.")
         if token["bracket"]:
-            items, fields = self._inside(_CLOSING[token["bracket"]], depth + 1)
-            return items if items or token["bracket"] != "{" else fields
+            return self._collection(token["bracket"], depth + 1)
         if token["offset"]:
             return datetime.datetime.strptime(token["offset"].replace("UTC", "Z"), "%z").tzinfo
         if token["call"]:
             # `print(1)` and `f(x=1)` are source code or mathematics.
             name = token["call"]
-            self.met_object |= name in _TIMES or name.rpartition(".")[2][:1].isupper()
+            is_class = name in _TIMES or name.rpartition(".")[2][:1].isupper()
+            self.met_object |= is_class or bool(_WRAPS_NUMBER.fullmatch(name))
             return _constructed(name, *self._inside(")", depth + 1))
         if token["enum"]:
             self.met_object = True
@@ -138,16 +152,24 @@ class _Reader:
         self.met_object |= " at 0x" in token[0]
         return Opaque()
 
-    def _inside(self, closing: str, depth: int) -> tuple[list[object], dict[str, object]]:
+    def _collection(self, opening: str, depth: int) -> object:
+        items, fields = self._inside(_CLOSING[opening], depth)
+        has_comma = self._text.endswith(",", 0, self.position - 1)
+        is_aside = opening == "(" and len(items) == 1 and not has_comma  # As in "(555)".
+        if is_aside or (fields and (items or opening != "{")):
+            raise ValueError("Python prints no such collection.")
+        return items if items or opening != "{" else keyed(fields)
+
+    def _inside(self, closing: str, depth: int) -> tuple[list[object], _Pairs]:
         items: list[object] = []
-        fields: dict[str, object] = {}
+        fields: _Pairs = []
         while not self._take(closing):
             if closing == ")" and (keyword := self._match(_KEYWORD)):
-                fields[keyword[1]] = self.value(depth)
+                fields.append((keyword[1], self.value(depth)))
             else:
                 item = self.value(depth)
                 if closing == "}" and self._take(": "):
-                    fields[plain_text(item) or ""] = self.value(depth)
+                    fields.append((item, self.value(depth)))
                 else:
                     items.append(item)
             if not (self._take(", ") or self._take(",")):
@@ -180,19 +202,29 @@ def plain_text(value: object) -> str | None:
     return str(value) if isinstance(value, str | datetime.timedelta) else None
 
 
+def keyed(pairs: Sequence[tuple[Any, object]]) -> dict[str, object] | Opaque:
+    """Make a dict whose keys are text, unless that would lose an entry."""
+    fields = {key: value for key, value in pairs if isinstance(key, str)}
+    if len(fields) < len(pairs):
+        texts = ((str(k) if isinstance(k, bool | None) else plain_text(k), v) for k, v in pairs)
+        fields = Rekeyed({key: value for key, value in texts if key is not None})
+    return fields if len(fields) == len(pairs) else Opaque()
+
+
 def _unquoted(literal: str) -> str:
     # The pattern has let through only escapes that this codec knows.
     return literal[1:-1].encode("latin-1", "backslashreplace").decode("unicode_escape")
 
 
-def _object(fields: dict[str, object]) -> object:
-    return fields["root"] if fields.keys() == {"root"} else fields  # Pydantic's RootModel.
+def _object(fields: _Pairs) -> object:
+    is_root_model = len(fields) == 1 and fields[0][0] == "root"
+    return fields[0][1] if is_root_model else keyed(fields)
 
 
-def _constructed(name: str, items: list[object], fields: dict[str, object]) -> object:
+def _constructed(name: str, items: list[object], fields: _Pairs) -> object:
     if name in _TIMES:
         try:
-            return _TIMES[name](*map(_whole, items), **{k: _whole(v) for k, v in fields.items()})
+            return _TIMES[name](*map(_whole, items), **{str(k): _whole(v) for k, v in fields})
         except (ArithmeticError, LookupError, OSError, TypeError, ValueError):
             return Opaque()
     match items:
@@ -200,6 +232,10 @@ def _constructed(name: str, items: list[object], fields: dict[str, object]) -> o
             return _object(fields) if fields else Opaque()
         case [str(text)] if name == "Decimal" and _NUMBER.fullmatch(text):
             return Number(text)
+        case [Number() as number] if _WRAPS_NUMBER.fullmatch(name):
+            return number
+        case [str(text)] if name == "Timestamp":  # As text, which keeps its nanoseconds.
+            return re.sub(r"(?<=[+-]\d\d)(?=\d\d$)", ":", text.replace(" ", "T"))
         case [str(text)] if _WRAPS_TEXT.fullmatch(name):
             return text
     return Opaque()

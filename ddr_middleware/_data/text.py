@@ -7,6 +7,8 @@ from langchain_core.messages import BaseMessage
 SEPARATOR = "\n\n"
 READ_LIMIT = 2_000_000  # In characters. A larger output is not searched or parsed.
 
+# Where a block of each type holds its text. The second is from OpenAI's `@custom_tool`.
+_TEXT_KEYS = {"text": "text", "custom_tool_call_output": "output"}
 _BLANK = r"[\s\ufeff\u200b]*+"
 # "<no output>" is what the shell tools of LangChain and deepagents put in place of a blank.
 _EMPTY = re.compile(rf"{_BLANK}(?:null|None|\[\s*+\]|\{{\s*+\}}|<no output>)?{_BLANK}")
@@ -15,17 +17,25 @@ _FALSE = re.compile(rf"{_BLANK}false{_BLANK}", re.IGNORECASE)
 
 def text_of(message: BaseMessage) -> str | None:
     """Give the message's text unchanged, or `None` if any part of it is not text."""
+    blocks = text_blocks(message)
+    return None if blocks is None else "\n".join(blocks)
+
+
+def text_blocks(message: BaseMessage) -> list[str] | None:
     if isinstance(message.content, str):
-        return message.content
-    parts = []
+        return [message.content]
+    texts = []
     for block in message.content:
-        if isinstance(block, str):
-            parts.append(block)
-        elif block.get("type") == "text" and isinstance(block.get("text"), str):
-            parts.append(block["text"])
-        else:
+        text = block if isinstance(block, str) else _text_in(block)
+        if not isinstance(text, str):
             return None
-    return "\n".join(parts)
+        texts.append(text)
+    return texts
+
+
+def _text_in(block: dict[str, object]) -> object:
+    key = _TEXT_KEYS.get(str(block.get("type")))
+    return key and block.get(key)
 
 
 def is_empty(text: str) -> bool:
