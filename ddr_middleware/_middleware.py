@@ -1,9 +1,9 @@
-"""LangChain's hooks."""
+"""LangChain's hooks: read the round, decide, deliver."""
 
 import inspect
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from functools import partial, wraps
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from langchain.agents.middleware import (
     AgentMiddleware,
@@ -13,19 +13,28 @@ from langchain.agents.middleware import (
     ToolCallRequest,
 )
 from langchain.agents.middleware.types import TracePolicy, omit_payload
-from langchain_core.messages import ToolMessage
+from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.runnables.config import run_in_executor
 
 from ddr_middleware import _upstream
+from ddr_middleware._data.schemas import name_of
 from ddr_middleware._decision.guess import looks_failed
-from ddr_middleware._decision.outcomes import Answer, Declined
-from ddr_middleware._decision.verdict import Verdict, may_act_on, verdict_on
-from ddr_middleware._decision.vote import Decide, ToolRound, aask, ask
+from ddr_middleware._decision.outcomes import Answer
+from ddr_middleware._decision.verdict import conclude, propose
+from ddr_middleware._decision.vote import Decide, ToolRound, avote_of, vote_of
 from ddr_middleware._delivery import events
 from ddr_middleware._delivery.model_call import calling_model
-from ddr_middleware._delivery.response import model_response, own_message, own_response
+from ddr_middleware._delivery.response import (
+    Response,
+    marks_for_model,
+    model_response,
+    own_message,
+    own_response,
+)
 from ddr_middleware._delivery.stream import astream_message, stream_message
-from ddr_middleware._offer import folding, history
-from ddr_middleware._offer.tools import ArgumentTrigger, name_of, offered, own_tools
+from ddr_middleware._offer.arguments import ArgumentTrigger
+from ddr_middleware._offer.history import for_model
+from ddr_middleware._offer.tools import offered, own_tools
 from ddr_middleware._options import (
     BOOKKEEPING_TOOLS,
     SIGNAL_NAME,
@@ -35,10 +44,16 @@ from ddr_middleware._options import (
     tool_names,
     warn_of_misspelt_names,
 )
-from ddr_middleware._round.messages import read_round
-from ddr_middleware._round.request import circumstances
+from ddr_middleware._round.facts import RoundFacts
+from ddr_middleware._round.request import read_request, watch
+from ddr_middleware._round.state import DirectReturnState
 from ddr_middleware._round.tool_hook import ToolResult, arun_call, run_call
-from ddr_middleware._stored import DirectReturnState
+from ddr_middleware._stored import RETURNED_KEY, SHADOW_KEY
+
+_T = TypeVar("_T")
+
+_HOOKS = (("wrap_model_call", "awrap_model_call"), ("wrap_tool_call", "awrap_tool_call"))
+_QUICK_SIZE = 10_000  # In characters. Judging more than this would stall an event loop.
 
 
 class DirectReturnMiddleware(AgentMiddleware[DirectReturnState, Any, Any]):
@@ -57,6 +72,7 @@ class DirectReturnMiddleware(AgentMiddleware[DirectReturnState, Any, Any]):
 
     state_schema = DirectReturnState
     trace_policy = TracePolicy(process_inputs=omit_payload)
+    _missing_twins: frozenset[str] = frozenset()
 
     def __init__(
         self,
@@ -64,6 +80,7 @@ class DirectReturnMiddleware(AgentMiddleware[DirectReturnState, Any, Any]):
         trigger: Literal["tool", "argument"] | None = "tool",
         reply: bool | Iterable[str] = True,
         chain: bool = False,
+        read_only: Iterable[str] = (),
         allow: Iterable[str] | None = None,
         ignore: Iterable[str] = BOOKKEEPING_TOOLS,
         decide: Decide | None = None,
@@ -87,6 +104,8 @@ class DirectReturnMiddleware(AgentMiddleware[DirectReturnState, Any, Any]):
                 tools whose results that sentence may hide.
             chain: Offer the model `run_steps`, with which it writes several calls at once. They
                 are made one after another, with no model call between them.
+            read_only: The names of the tools that change nothing. In a chain these lookups run
+                at once, and whatever earlier results say.
             allow: The names of the tools that may end a turn, or that a chain may go past.
                 `None` is all of them.
             ignore: The names of bookkeeping tools, whose output is never part of an answer.
@@ -120,6 +139,7 @@ class DirectReturnMiddleware(AgentMiddleware[DirectReturnState, Any, Any]):
             if isinstance(reply, bool)
             else tool_names("reply", reply, "True, False or "),
             chain=chain,
+            read_only=tool_names("read_only", read_only),
             allow=None if allow is None else tool_names("allow", allow),
             ignore=tool_names("ignore", ignore),
             failed=failed,
@@ -137,34 +157,43 @@ class DirectReturnMiddleware(AgentMiddleware[DirectReturnState, Any, Any]):
         self.tools = list(self._own_tools)
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
-        """Keep our tool hook inside a subclass's own, whether or not that calls `super()`."""
+        """Keep our tool hook inside a subclass's own, and let no run skip one of its hooks."""
         super().__init_subclass__(**kwargs)
-        for name in ("wrap_tool_call", "awrap_tool_call"):
-            theirs, ours = getattr(cls, name), getattr(DirectReturnMiddleware, name)
-            if theirs is not ours:
-                setattr(cls, name, _around(theirs, ours))
+        ours = vars(DirectReturnMiddleware)
+        overridden = {
+            name for twins in _HOOKS for name in twins if getattr(cls, name) is not ours[name]
+        }
+        for name in overridden.intersection(_HOOKS[1]):
+            setattr(cls, name, _around(getattr(cls, name), ours[name]))
+        halves = (set(twins) - overridden for twins in _HOOKS if overridden.intersection(twins))
+        cls._missing_twins = frozenset().union(*halves)
 
     def wrap_model_call(
         self,
         request: ModelRequest[Any],
         handler: Callable[[ModelRequest[Any]], ModelResponse[Any]],
     ) -> ModelResponse[Any] | ExtendedModelResponse[Any]:
-        """Answer or make a step in the model's place if the round allows it, or call the model."""
-        verdict, decide = self._verdict(request), self._options.decide
-        if verdict and isinstance(answer := verdict.outcome, Answer):
-            verdict = verdict.settled(decide and ask(decide, _view(verdict, answer, request)))
-        if verdict:
+        """Answer or make calls in the model's place if the round allows it, or call the model."""
+        self._require_twin("wrap_model_call")
+        options, verdict = self._options, None
+        if round_ := read_request(request, options, self._arguments.is_widened):
+            proposal, vote = propose(round_, options), None
+            if options.decide and isinstance(proposal, Answer):
+                vote = vote_of(options.decide, _view(round_, proposal, request))
+            verdict = conclude(round_, options, proposal, vote)
             events.report(verdict)
-            if message := own_message(verdict, request, self._options):
+            if verdict.action:
+                message = own_message(verdict.action, verdict)
                 stream_message(message, request.model)
-                return own_response(message, verdict, request, self._options)
-        sent = self._for_model(request, verdict)
-        with calling_model(request, events.describe(verdict) if verdict else None):
+                return own_response(message, verdict, watch(message, request, options, round_))
+        marks = marks_for_model(verdict) if verdict else {}
+        sent = self._for_model(request, marks)
+        with calling_model(request, verdict):
             try:
                 response = handler(sent)
             except TypeError as error:
                 response = handler(self._without_our_tools(sent, request, error))
-        return model_response(response, verdict, sent, self._options)
+        return self._passed_on(response, sent, marks, round_)
 
     async def awrap_model_call(
         self,
@@ -172,47 +201,50 @@ class DirectReturnMiddleware(AgentMiddleware[DirectReturnState, Any, Any]):
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> ModelResponse[Any] | ExtendedModelResponse[Any]:
         """Like `wrap_model_call`, in an async run."""
-        verdict, decide = self._verdict(request), self._options.decide
-        if verdict and isinstance(answer := verdict.outcome, Answer):
-            verdict = verdict.settled(
-                decide and await aask(decide, _view(verdict, answer, request))
-            )
-        if verdict:
+        self._require_twin("awrap_model_call")
+        options, verdict = self._options, None
+        if round_ := read_request(request, options, self._arguments.is_widened):
+            proposal, vote = await _unblocked(propose, round_, options), None
+            if options.decide and isinstance(proposal, Answer):
+                vote = await avote_of(options.decide, _view(round_, proposal, request))
+            verdict = await _unblocked(conclude, round_, options, proposal, vote)
             await events.areport(verdict)
-            if message := own_message(verdict, request, self._options):
+            if verdict.action:
+                message = own_message(verdict.action, verdict)
                 await astream_message(message, request.model)
-                return own_response(message, verdict, request, self._options)
-        sent = self._for_model(request, verdict)
-        with calling_model(request, events.describe(verdict) if verdict else None):
+                return own_response(message, verdict, watch(message, request, options, round_))
+        marks = marks_for_model(verdict) if verdict else {}
+        sent = self._for_model(request, marks)
+        with calling_model(request, verdict):
             try:
                 response = await handler(sent)
             except TypeError as error:
                 response = await handler(self._without_our_tools(sent, request, error))
-        return model_response(response, verdict, sent, self._options)
+        return self._passed_on(response, sent, marks, round_)
 
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], ToolResult]
     ) -> ToolResult:
         """Run a call without the trigger's arguments, and mark its result with what really ran."""
+        self._require_twin("wrap_tool_call")
         return run_call(self._arguments.strip(request), handler, self._options)
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[ToolResult]]
     ) -> ToolResult:
         """Like `wrap_tool_call`, in an async run."""
+        self._require_twin("awrap_tool_call")
         return await arun_call(self._arguments.strip(request), handler, self._options)
 
-    def _verdict(self, request: ModelRequest[Any]) -> Verdict | None:
-        round_ = read_round(
-            request.state["messages"],
-            self._options,
-            takes_arguments=partial(self._arguments.applies_to, request.tools),
-        )
-        if round_ is None or not may_act_on(round_, self._options):
-            return None
-        return verdict_on(round_, self._options, circumstances(request, round_, self._options))
+    def _require_twin(self, hook: str) -> None:
+        if hook in self._missing_twins:
+            raise NotImplementedError(
+                f"{type(self).__name__} overrides the twin of {hook}, which this run would skip. "
+                f"Define {hook} too, or run the agent the other way: sync hooks serve invoke() "
+                "and stream(), and async hooks serve ainvoke() and astream()."
+            )
 
-    def _for_model(self, request: ModelRequest[Any], verdict: Verdict | None) -> ModelRequest[Any]:
+    def _for_model(self, request: ModelRequest[Any], marks: dict[str, object]) -> ModelRequest[Any]:
         options, tools = self._options, request.tools
         if self._unchecked_names:
             warn_of_misspelt_names(
@@ -225,14 +257,25 @@ class DirectReturnMiddleware(AgentMiddleware[DirectReturnState, Any, Any]):
             tools = offered(tools, own)
         if may_ask and options.trigger == "argument":
             tools = self._arguments.widen(tools)
-        messages = history.for_model(request.messages, options)
-        if options.chain:
-            outcome = verdict and verdict.outcome
-            stop = outcome.marker if isinstance(outcome, Declined) else None
-            messages = folding.folded(messages, options, stop)
+        messages = for_model(request.messages, request.state["messages"], marks, options)
         if tools is request.tools and messages is request.messages:
             return request
         return request.override(tools=tools, messages=messages)
+
+    def _passed_on(
+        self,
+        response: ModelResponse[Any],
+        sent: ModelRequest[Any],
+        marks: dict[str, object],
+        round_: RoundFacts | None,
+    ) -> Response:
+        message = response.result[0] if response.result else None
+        if not isinstance(message, AIMessage):
+            return response
+        update = watch(message, sent, self._options)
+        if round_ and SHADOW_KEY in marks:
+            update[RETURNED_KEY] = round_.id
+        return model_response(response, marks, update)
 
     def _without_our_tools(
         self, sent: ModelRequest[Any], request: ModelRequest[Any], error: TypeError
@@ -254,11 +297,17 @@ def _around(theirs: Callable[..., Any], ours: Callable[..., Any]) -> Callable[..
     return wraps(theirs)(async_hook if inspect.iscoroutinefunction(ours) else hook)
 
 
-def _view(verdict: Verdict, answer: Answer, request: ModelRequest[Any]) -> ToolRound:
+async def _unblocked(judge: Callable[..., _T], round_: RoundFacts, *arguments: object) -> _T:
+    if round_.size <= _QUICK_SIZE:
+        return judge(round_, *arguments)
+    return await run_in_executor(None, judge, round_, *arguments)
+
+
+def _view(round_: RoundFacts, answer: Answer, request: ModelRequest[Any]) -> ToolRound:
     return ToolRound(
-        calls=verdict.round.calls,
-        results=tuple(record.result for record in verdict.round.records),
-        requested=verdict.round.requested,
+        calls=round_.calls,
+        results=tuple(record.result for record in round_.records),
+        requested=round_.requested,
         answer=answer.text,
         messages=tuple(request.messages),
         runtime=request.runtime,

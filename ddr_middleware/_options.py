@@ -6,17 +6,18 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from langchain_core.messages import ToolCall, ToolMessage
 
 from ddr_middleware._decision.guess import looks_failed
+from ddr_middleware._stored import CHAIN_NAME
+from ddr_middleware._upstream import undispatched
 
 if TYPE_CHECKING:
     from ddr_middleware._decision.vote import Decide
 
 SIGNAL_NAME = "return_direct"
-CHAIN_NAME = "run_steps"
 BOOKKEEPING_TOOLS = ("write_todos", "tool_search")
 
 Formatter = Callable[[ToolCall, ToolMessage], str]
@@ -30,6 +31,7 @@ class Options:
     trigger: Literal["tool", "argument"] | None = "tool"
     reply: bool | frozenset[str] = True
     chain: bool = False
+    read_only: frozenset[str] = frozenset()
     allow: frozenset[str] | None = None
     ignore: frozenset[str] = frozenset(BOOKKEEPING_TOOLS)
     decide: "Decide | None" = None
@@ -40,6 +42,7 @@ class Options:
     shadow: bool = False
     tool_name: str = SIGNAL_NAME
     tool_description: str | None = None
+    _warned: set[object] = field(default_factory=set, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         require_choice("trigger", self.trigger, ("tool", "argument", None))
@@ -82,9 +85,15 @@ class Options:
         return self.chain or (self.trigger is not None and self.has_replies)
 
     @property
+    def makes_calls(self) -> bool:
+        return self.chain
+
+    @property
     def named_tools(self) -> frozenset[str]:
         listed = () if isinstance(self.reply, bool) else self.reply
-        return frozenset({*listed, *(self.allow or ()), *self.succeeded, *self.formatters})
+        return frozenset(
+            {*listed, *(self.allow or ()), *self.succeeded, *self.formatters, *self.read_only}
+        )
 
     def reply_may_hide(self, tool_name: str) -> bool:
         return self.reply if isinstance(self.reply, bool) else tool_name in self.reply
@@ -98,8 +107,16 @@ class Options:
     def is_ours(self, tool_name: str | None) -> bool:
         return self.is_signal(tool_name) or self.is_chain(tool_name)
 
+    def is_lookup(self, tool_name: str, arguments: dict[str, Any]) -> bool:
+        return str(undispatched(tool_name, arguments)[0]) in self.read_only
+
     def may_end_turn(self, tool_name: str) -> bool:
         return tool_name not in self.ignore and (self.allow is None or tool_name in self.allow)
+
+    def warn_once(self, about: object, message: str, *arguments: object) -> None:
+        if about not in self._warned:
+            self._warned.add(about)
+            logging.getLogger("ddr_middleware").warning(message, *arguments)
 
 
 def require(option: str, value: object, valid: object, accepted: str) -> None:

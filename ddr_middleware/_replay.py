@@ -1,58 +1,51 @@
-"""Replays a logged round through the middleware's own decision. The audit's one way in."""
+"""All that `measure` takes from the core: its names, and its decision on a logged round."""
 
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from typing import Literal, cast
 
 from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, ToolCall, ToolMessage
 
 from ddr_middleware._data.text import SEPARATOR, excerpt, text_of
 from ddr_middleware._decision.guess import fails_shown
-from ddr_middleware._decision.outcomes import Answer, Declined, Reason
-from ddr_middleware._decision.safety import (
-    Circumstances,
-    answer_for,
-    guarded,
-    passing_objections,
-    settle,
-)
+from ddr_middleware._decision.outcomes import Answer, Declined
+from ddr_middleware._decision.safety import passing_objections
+from ddr_middleware._decision.verdict import answer_for, guarded, settle
 from ddr_middleware._middleware import DirectReturnMiddleware
-from ddr_middleware._offer.folding import STOP_WORDING, folded
-from ddr_middleware._offer.tools import (
-    CHAIN_DESCRIPTION,
-    CHAIN_RESULT,
-    FLAG_ARGUMENT,
-    REPLY_ARGUMENT,
-    SIGNAL_REPLY,
-    SIGNAL_RESULT,
-    ArgumentTrigger,
-    Tools,
-    own_tools,
-    signal_tool,
-)
-from ddr_middleware._options import CHAIN_NAME, SIGNAL_NAME, Options, require
+from ddr_middleware._offer.arguments import ArgumentTrigger
+from ddr_middleware._offer.folding import Folder, not_run, step_heading
+from ddr_middleware._offer.tools import CHAIN_DESCRIPTION, Tools, own_tools, signal_tool
+from ddr_middleware._options import SIGNAL_NAME, Options, require
 from ddr_middleware._round.asking import Ask, sets_flag
-from ddr_middleware._round.messages import Exchange, Round, read_round
+from ddr_middleware._round.facts import Exchange, RoundFacts
+from ddr_middleware._round.messages import read_round
 from ddr_middleware._round.plan import MAX_STEPS, BadChainError, Plan, Step, chain_calls, read_plan
 from ddr_middleware._stored import (
     ANSWER_KEY,
     BAD_CHAIN,
+    CHAIN_NAME,
+    CHAIN_RESULT,
     DECLINED_KEY,
+    FLAG_ARGUMENT,
     OMITTED_ANSWER,
     REPEATED_ANSWER,
+    REPLY_ARGUMENT,
     SHADOW_ANSWER_KEY,
     SHADOW_KEY,
+    SIGNAL_REPLY,
+    SIGNAL_RESULT,
     STEP_KEY,
+    Reason,
     has_reliable_status,
     is_direct_result,
     is_direct_return,
     step_marker,
     step_of,
 )
-from ddr_middleware._upstream import with_content
 
 __all__ = [
     "ANSWER_KEY",
@@ -101,14 +94,13 @@ __all__ = [
 
 _REFUSAL = BAD_CHAIN.partition("{")[0]
 _STEP_ID = re.compile("call_[0-9a-f]{32}")
-_NOT_RUN = re.compile(r"Not run: step [^\n]*+\Z")
 
 
 @dataclass(frozen=True)
 class Replay:
     """A logged round, and what the middleware says to it."""
 
-    _round: Round
+    _round: RoundFacts
     _options: Options
 
     @property
@@ -166,16 +158,16 @@ class Replay:
         """Give what would have come of a signal with these replies, or with none."""
         return self._settled(replace(self._round, ask=Ask("tool", replies)))
 
-    def _settled(self, round_: Round) -> Answer | Declined:
+    def _settled(self, round_: RoundFacts) -> Answer | Declined:
         answer = answer_for(round_, self._options)
         return settle(round_, answer, None) if isinstance(answer, Answer) else answer
 
     def if_chained(self) -> Declined | None:
         """Give the reason, if there is one, why a chain would not go past these results."""
-        if self._round.chain and self._round.chain.is_bad:
+        if self._round.chain and self._round.chain.problem:
             return Declined(Reason.BAD_CHAIN)
         return guarded(
-            lambda: next(passing_objections(self._round, self._options, Circumstances()), None)
+            lambda: next(passing_objections(self._round, self._options, to_act=True), None)
         )
 
 
@@ -208,17 +200,17 @@ def replay(messages: Sequence[BaseMessage], end: int, options: Options) -> Repla
     return Replay(round_, options)
 
 
-def _unreadable(messages: Sequence[BaseMessage], end: int) -> Round:
+def _unreadable(messages: Sequence[BaseMessage], end: int) -> RoundFacts:
     """Stand in for a round whose calls were all invalid, or were cut from the log."""
     for index in range(end - 1, -1, -1):
         if isinstance(message := messages[index], AIMessage):
-            return Round((Exchange(messages, index, message, messages[index + 1 : end]),))
-    return Round((Exchange(messages, -1, AIMessage(""), messages[:end]),))
+            return RoundFacts((Exchange(messages, index, message, messages[index + 1 : end]),))
+    return RoundFacts((Exchange(messages, -1, AIMessage(""), messages[:end]),))
 
 
 def as_sent(chain: Sequence[BaseMessage], options: Options) -> Sequence[BaseMessage]:
     """Give what the model is sent of a chain's stored messages."""
-    return folded(cast("list[AnyMessage]", list(chain)), options, None)
+    return Folder(options, (), {}).folded(cast("list[AnyMessage]", list(chain)))
 
 
 def as_stored(
@@ -231,6 +223,7 @@ def as_stored(
     """
     chain_id, start = "", 0
     left: list[Step] = []
+    ending: Sequence[Step] = ()
     rebuilt: list[BaseMessage] = []
     stop: dict[str, object] = {}
     for at, message in enumerate(messages):
@@ -239,15 +232,17 @@ def as_stored(
                 stop, left = {DECLINED_KEY: Declined(Reason.BAD_CHAIN).marker}, []
                 message = message.model_copy(update={"status": "error"})
             elif message.text != CHAIN_RESULT:
-                (rebuilt, stop), left = _unfolded(message, left), []
-                message = with_content(message, CHAIN_RESULT) if rebuilt else message
+                (rebuilt, stop), left = _unfolded(message, left, ending), []
+                message = (
+                    message.model_copy(update={"content": CHAIN_RESULT}) if rebuilt else message
+                )
         elif not isinstance(message, ToolMessage):
             yield from ((start, made) for made in rebuilt)
             if left and _is_step(message, left[0]):
                 message = _marked(message, {STEP_KEY: step_marker(chain_id, left.pop(0).number)})
             elif options.chain and (plan := _plan(message, options)):
                 chain_id = str(chain_calls(cast("AIMessage", message))[0]["id"])
-                start, left = at, list(plan.steps)
+                start, left, ending = at, list(plan.steps), plan.written[len(plan.steps) :]
             else:
                 left = []
             message = _marked(message, stop) if stop else message
@@ -298,24 +293,27 @@ def _made(step: Step, chain_id: str, output: str, *, failed: bool = False) -> li
 
 
 def _unfolded(
-    result: ToolMessage, steps: Sequence[Step]
+    result: ToolMessage, steps: Sequence[Step], ending: Sequence[Step]
 ) -> tuple[list[BaseMessage], dict[str, object]]:
-    """Read the steps that ran, and the marker of why the rest did not, from a chain's result."""
-    text, stop = str(result.text), dict[str, object]()
-    if ending := _NOT_RUN.search(text):
-        text = text[: ending.start()]
-        for code, why in STOP_WORDING.items():
-            if ending[0].endswith(f": {why}."):
-                stop[DECLINED_KEY] = {"reason": code}
-    headings: list[re.Match[str]] = []
+    """Give the steps and the stop for which the middleware would have written a chain's result."""
+    text, found = str(result.text), list[tuple[int, int, bool]]()
     for step in steps:
-        pattern = rf"Step {step.number}, {re.escape(step.tool)}(?: with {{.*}})?(, failed)?:\n?"
-        if not (found := re.compile(pattern).search(text, headings[-1].end() if headings else 0)):
+        after = found[-1][1] if found else 0
+        headings = {step_heading(step.number, step.tool, has_failed=f): f for f in (False, True)}
+        places = [
+            (at, at + len(h), f) for h, f in headings.items() if (at := text.find(h, after)) >= 0
+        ]
+        if not places:
             break
-        headings.append(found)
-    ends = [*(heading.start() for heading in headings[1:]), len(text)]
+        found.append(min(places))
+    left, stop = [*steps[len(found) :], *ending], dict[str, object]()
+    for reason, tool in product(Reason, {None, *(step.tool for step in steps)}):
+        marker = Declined(reason, tool).marker
+        if left and text.endswith(line := not_run(left, marker)[0]):
+            text, stop = text.removesuffix(line), {DECLINED_KEY: marker}
+    ends = [*(start for start, _, _ in found[1:]), len(text)]
     made: list[BaseMessage] = []
-    for step, heading, end in zip(steps, headings, ends, strict=False):
-        output = text[heading.end() : end].removesuffix("\n\n")
-        made += _made(step, result.tool_call_id, output, failed=bool(heading[1]))
+    for step, (_, start, failed), end in zip(steps, found, ends, strict=False):
+        output = text[start:end].removeprefix("\n").removesuffix(SEPARATOR)
+        made += _made(step, result.tool_call_id, output, failed=failed)
     return made, stop

@@ -1,14 +1,13 @@
-"""Our markers, state keys and notes.
+"""Our markers, state keys, reasons and notes.
 
 Checkpoints hold the markers and keys, and stored threads were sent the notes. So what is released
 here never changes, and new data goes under a new key.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal, NotRequired
+from enum import StrEnum
+from typing import Any, Literal
 
-from langchain.agents.middleware import AgentState
-from langchain.agents.middleware.types import PrivateStateAttr
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
 # In a message's `response_metadata`.
@@ -20,18 +19,35 @@ SHADOW_ANSWER_KEY = "direct_return_shadow_answer"
 DECLINED_KEY = "direct_return_declined"
 STEP_KEY = "direct_return_step"
 RAN_KEY = "direct_return_ran"
+UNSAID_KEY = "direct_return_reply_unsaid"
+
+# In a step's `additional_kwargs`, which leaves its `response_metadata` as programs know it.
+STEP_NUMBERS_KEY = "direct_return_step_numbers"
 
 # In the agent's state.
 RETURNED_KEY = "direct_return_round"
 CALLS_KEY = "direct_return_calls"
 WATCHED_KEY = "direct_return_watched"
 CHAIN_KEY = "direct_return_chain"
+RUN_KEY = "direct_return_run"
 
 # In a tool's `metadata`.
 RELIABLE_KEY = "status_is_reliable"
 ARTIFACT_PATH_KEY = "direct_return_fields_in_artifact"
+FREE_TEXT_KEY = "free_text"
 
-# Sent to the model.
+# In the model's calls.
+CHAIN_NAME = "run_steps"
+SIGNAL_REPLY = "reply"
+FLAG_ARGUMENT = "return_direct"
+REPLY_ARGUMENT = "return_direct_reply"
+ARGUMENTS = frozenset({FLAG_ARGUMENT, REPLY_ARGUMENT})
+
+# Sent to the model. The first two are written before the round is judged, so they must hold
+# whatever comes of it.
+SIGNAL_RESULT = "Noted. If you continue, answer normally."
+CHAIN_RESULT = "Noted. Only the steps that follow have run."
+UNSAID = "[Your return_direct_reply was not shown to the user.]"
 REPEATED_ANSWER = "[The tool output above was shown to the user.]"
 OMITTED_ANSWER = "[The user got the answer directly. Its text is omitted here.]"
 OMITTED_RESULT = "[Output omitted.]"
@@ -45,22 +61,50 @@ PLACEHOLDER_REFUSAL = (
 Trigger = Literal["tool", "argument", "result", "decide"]
 
 
-class DirectReturnState(AgentState[Any]):
-    """The agent's state, with our private keys.
+class Reason(StrEnum):
+    """Why a round goes to the model. It never holds tool output.
 
-    Attributes:
-        direct_return_round: The id of the last round that was returned.
-        direct_return_calls: A digest of the last watched tool calls, as the model made them.
-        direct_return_watched: Whether our tool hook marks the results of those calls. Version
-            0.1.0 marked none.
-        direct_return_chain: What the last chain's steps need to know of the request that the
-            model wrote it for, with a digest of the chain.
+    Both halves are frozen. The name gives the reason's code. Saved audits count by the wording,
+    and a model is told it when a chain stops.
     """
 
-    direct_return_round: NotRequired[Annotated[str, PrivateStateAttr]]
-    direct_return_calls: NotRequired[Annotated[str, PrivateStateAttr]]
-    direct_return_watched: NotRequired[Annotated[bool, PrivateStateAttr]]
-    direct_return_chain: NotRequired[Annotated[dict[str, Any], PrivateStateAttr]]
+    RESPONSE_FORMAT = "the agent has a response_format"
+    ALREADY_RETURNED = "the round was already returned once"
+    NO_ROUND = "there is no tool call to answer"
+    MALFORMED_REQUEST = "the request has an argument that was not offered"
+    INVALID_CALL = "a tool call is invalid or was cut short"
+    UNPAIRED = "a call does not have exactly one result"
+    LATER_MESSAGE = "another message follows the results"
+    ALTERED = "the calls are not those that this agent's model made"
+    REVIEWED = "a reviewer rejected, edited or answered a call"
+    CHANGED = "a call was changed on its way to the tool"
+    NOT_RUN = "a result did not come from running its call"
+    FAILED = "a call failed"
+    STAND_IN = "a result is not the tool's real output"
+    WITHHELD = "other middleware withholds part of a result from the model"
+    NOT_ALLOWED = "a tool is outside allow"
+    REPLY_NOT_ALLOWED = "the reply would hide the result of a tool outside reply"
+    NOT_TEXT = "an output is not all text"
+    EMPTY = "an output is empty"
+    REPR = "an output is Python's print of an object"
+    PLACEHOLDER = "a placeholder in the reply does not resolve"
+    AMBIGUOUS_PLACEHOLDER = "a placeholder in the reply may mean an earlier call"
+    NOT_REQUESTED = "not every call asked for it"
+    VETOED = "decide vetoed it"
+    CALLBACK_ERROR = "decide, failed or a formatter raised an exception"
+    BAD_CHAIN = "the chain is not valid"
+    CHAIN_CUT_OFF = "the start of the chain is no longer in the conversation"
+    REFERENCE = "a reference does not resolve"
+    UNSAFE_REFERENCE = "a reference inside a longer string is not a number or a plain word"
+    REDACTED_REFERENCE = "a reference points to a value that was redacted"
+    AMBIGUOUS_REFERENCE = "a reference takes the first of several items, which may be the wrong one"
+    MODELS_OWN_CALL = "the next call works only if the model makes it"
+    RECURSION_LIMIT = "the run is close to its limit of steps"
+    SERVER_TOOL_PENDING = "a tool that the provider runs has yet to give its result"
+
+    @property
+    def code(self) -> str:
+        return self.name.lower()
 
 
 def marker(trigger: Trigger, call_ids: Sequence[str]) -> dict[str, Any]:
@@ -82,6 +126,16 @@ def step_of(message: BaseMessage) -> dict[str, Any]:
     """Give a step's `chain` and `step`, or nothing if the message is no step."""
     step = message.response_metadata.get(STEP_KEY)
     return step if isinstance(step, dict) and isinstance(message, AIMessage) else {}
+
+
+def step_numbers(message: BaseMessage) -> dict[str | None, int]:
+    """Give the number of each of a step's calls, by its id. Version 0.2.0 stored none."""
+    numbers = message.additional_kwargs.get(STEP_NUMBERS_KEY)
+    return numbers if isinstance(numbers, dict) else {}
+
+
+def own_result(tool_name: str) -> str:
+    return CHAIN_RESULT if tool_name == CHAIN_NAME else SIGNAL_RESULT
 
 
 def direct_result(

@@ -3,23 +3,19 @@
 import inspect
 import re
 import traceback
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Any, TypeVar
+from typing import Any
 
 from langchain.agents.middleware import ToolCallRequest
 from langchain.agents.structured_output import AutoStrategy, ProviderStrategy, ToolStrategy
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
+from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tools import BaseTool
 from langsmith import get_current_run_tree
-from pydantic import BaseModel
 
 from ddr_middleware._data.text import text_of
-
-_Message = TypeVar("_Message", bound=BaseMessage)
-
-_set = object.__setattr__
-_PYDANTIC_SLOTS = tuple(slot for slot in BaseModel.__slots__ if slot != "__dict__")
 
 MCP_ARTIFACT_PATH = ("structured_content",)
 
@@ -36,6 +32,20 @@ _CUT_SHORT = re.compile(
     r"|\[Output (?:was truncated due|exceeded the capture))|\[results truncated, try being",
     re.MULTILINE,
 )
+# `PIIMiddleware` redacts, masks or hashes. Other redactors write `<EMAIL_ADDRESS>`.
+_REDACTION = re.compile(
+    r"\[(?:REDACTED|MASKED)[\w-]*+\]|_hash:[0-9a-f]++>|\*{3}|(?:\*\.){3}|<[A-Z][A-Z_]{2,}+\d*+>"
+)
+_CLIENT_TOOL_TYPES = (
+    "function",
+    "custom",
+    "object",
+    "bash_",
+    "text_editor_",
+    "memory_",
+    "computer_",
+)
+_SERVER_CALLS = ("server_tool_use", "mcp_tool_use", "server_tool_call")
 # Each provider has its own key and words for a message's end. Adding up chunks can repeat a word.
 _ENDING_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason", "status")
 _NORMAL_ENDING = re.compile(
@@ -75,12 +85,11 @@ def is_printed_document(text: str) -> bool:
     return text.startswith("page_content='")
 
 
-def undispatched(call: ToolCall) -> tuple[object, object]:
+def undispatched(name: str, arguments: dict[str, Any]) -> tuple[object, object]:
     """Give a call's name and arguments as they are once `ToolSearchMiddleware` has unwrapped it."""
-    arguments = call["args"]
-    if call["name"] == "call_tool":
+    if name == "call_tool":
         return arguments.get("name"), arguments.get("arguments") or {}
-    return call["name"], arguments
+    return name, arguments
 
 
 def ended_normally(message: AIMessage) -> bool:
@@ -96,13 +105,14 @@ def met_a_reviewer(request: ToolCallRequest) -> bool:
     return was_resumed or request.tool_call["id"] in edited_call_ids(request.state)
 
 
-def withheld_from_model(results: Sequence[ToolMessage], sent: Sequence[BaseMessage]) -> bool:
-    """Tell whether outer middleware took text out of a result for this request alone.
+def withheld_from_model(results: Sequence[ToolMessage], sent: Sequence[BaseMessage]) -> set[str]:
+    """Give the calls from whose result outer middleware took text for this request alone.
 
     That may be a redaction, which the stored result would undo.
     """
     # A list for each id, since some providers give a lone signal the id of the call before it.
     pending: dict[str, list[ToolMessage]] = {}
+    withheld = set()
     for result in results:
         pending.setdefault(result.tool_call_id, []).append(result)
     for message in reversed(sent):
@@ -118,8 +128,65 @@ def withheld_from_model(results: Sequence[ToolMessage], sent: Sequence[BaseMessa
             continue
         stored = text_of(result)
         if stored is None or stored not in (text_of(message) or ""):
-            return True
-    return False
+            withheld.add(result.tool_call_id)
+    return withheld
+
+
+def is_redaction(text: str) -> bool:
+    """Tell whether a text is only what a redactor put in a value's place."""
+    if len(text) > _NOTICE_REACH or not _REDACTION.search(text):
+        return False
+    # "Ann <[REDACTED_EMAIL]>" is an address too.
+    words = text.split()[-1:] if text.endswith(("]>", ">>")) else text.split()
+    return all(_REDACTION.search(word) or not any(map(str.isalpha, word)) for word in words)
+
+
+def is_run_by_provider(tool: BaseTool | dict[str, Any]) -> bool:
+    kind = tool.get("type", "function") if isinstance(tool, dict) else "function"
+    return not str(kind).startswith(_CLIENT_TOOL_TYPES)
+
+
+def awaits_server_tool(turn: Iterable[AIMessage]) -> bool:
+    """Tell whether Claude has called a server tool, whose result must open its next message."""
+    blocks = [
+        block
+        for message in turn
+        if isinstance(message.content, list)
+        for block in message.content
+        if isinstance(block, dict)
+    ]
+    answered = {block.get("tool_use_id") or block.get("tool_call_id") for block in blocks}
+    return any(b.get("type") in _SERVER_CALLS and b.get("id") not in answered for b in blocks)
+
+
+def reads_a_skill(call: ToolCall) -> bool:
+    """Recognise the call that unlocks a skill's tools, if deepagents finds it in the request."""
+    return call["name"] == "read_file" and str(call["args"].get("file_path")).endswith("SKILL.md")
+
+
+def mixable(block: str | dict[str, Any]) -> str | dict[str, Any]:
+    """Give a block that may stand beside text. Anthropic lets a search result stand beside none."""
+    if isinstance(block, str) or block.get("type") != "search_result":
+        return block
+    texts = [part.get("text") for part in block.get("content") or () if isinstance(part, dict)]
+    return "\n".join(
+        str(text) for text in (block.get("title"), block.get("source"), *texts) if text
+    )
+
+
+def as_result_of(result: ToolMessage, content: str | list[Any]) -> str | list[Any]:
+    """Give new content the form that a result's call demands, as OpenAI's custom tools do."""
+    first = result.content[0] if result.content else None
+    if isinstance(first, dict) and first.get("type") == "custom_tool_call_output":
+        return [
+            {
+                **first,
+                "output": content
+                if isinstance(content, str)
+                else ToolMessage(content, tool_call_id="").text,
+            }
+        ]
+    return content
 
 
 def choked_on_placeholder(error: Exception) -> bool:
@@ -153,15 +220,30 @@ def add_to_trace(name: str, data: dict[str, Any]) -> None:
         span.add_metadata({name: data})  # Its export to OpenTelemetry drops events.
 
 
-def with_content(message: _Message, content: str | list[Any]) -> _Message:
-    """Copy a message with other content, in a fraction of the time that `model_copy` takes."""
-    fields = message.__dict__.copy()
-    fields["content"] = content
-    copy = object.__new__(type(message))
-    _set(copy, "__dict__", fields)
-    for slot in _PYDANTIC_SLOTS:
-        _set(copy, slot, getattr(message, slot))
-    return copy
+def graph_value(key: str) -> object:
+    """Read a key of the running graph's state, whatever copy of that a hook was handed."""
+    with suppress(KeyError):
+        return _configurable()["__pregel_read"](key)
+    return None
+
+
+def graph_steps() -> tuple[int, int] | None:
+    """Give the number of the running step, and that of the last one that the limit allows."""
+    scratchpad = _configurable().get("__pregel_scratchpad")
+    return (scratchpad.step, scratchpad.stop - 1) if scratchpad else None
+
+
+def may_lose_checkpoints() -> bool:
+    """Tell whether the run has a checkpointer, and goes on without waiting for it."""
+    settings = _configurable()
+    return (
+        bool(settings.get("__pregel_checkpointer"))
+        and settings.get("__pregel_durability") != "sync"
+    )
+
+
+def _configurable() -> Mapping[str, Any]:
+    return (var_child_runnable_config.get() or {}).get("configurable", {})
 
 
 def _first_text(result: ToolMessage) -> str:

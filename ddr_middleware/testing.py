@@ -23,7 +23,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import BaseModel, PrivateAttr
 
 from ddr_middleware._delivery.model_call import why_model_is_called
-from ddr_middleware._options import CHAIN_NAME
+from ddr_middleware._stored import CHAIN_NAME
 
 __all__ = ["ScriptedChatModel", "call", "chain"]
 
@@ -162,7 +162,7 @@ class ScriptedChatModel(BaseChatModel):
                 last = f"{messages[-1].type}: {messages[-1].text[:200]!r}" if messages else "none"
                 raise AssertionError(
                     f"The script ran out: it has no step for request {len(self._requests)}, "
-                    f"whose last message is {last}. {why_model_is_called() or ''}".rstrip()
+                    f"whose last message is {last}. {why_model_is_called()}".rstrip()
                 ) from None
         message = _message(step(list(messages)) if callable(step) else step)
         if message.usage_metadata is None:

@@ -8,7 +8,6 @@ from langchain_core.messages import ToolMessage
 
 from ddr_middleware._data.reprs import DEPTH_LIMIT, Number, keyed, plain_text, read_repr
 from ddr_middleware._data.text import READ_LIMIT, is_empty, text_blocks, text_of
-from ddr_middleware._stored import ran
 from ddr_middleware._upstream import is_printed_document
 
 Place = tuple[str | int, ...]
@@ -26,11 +25,8 @@ class Missing:
     """What a path leads to when the data does not have it."""
 
 
-def data_of(result: ToolMessage) -> object:
-    """Give a result's data, or `Missing` if it is not data."""
-    path = ran(result).get("artifact_path")
-    if path is not None:
-        return field(read(repr(result.artifact)), path)
+def content_data(result: ToolMessage) -> object:
+    """Give the data in a result's text, or `Missing` if it is not data."""
     text = text_of(result) or ""
     if (data := read(text)) is not Missing or len(text) > READ_LIMIT:
         return data
@@ -53,6 +49,14 @@ def read(text: str) -> object:
         return Missing
 
 
+def is_json(text: str) -> bool:
+    try:
+        json.loads(text, parse_int=str)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
 def is_repr(text: str) -> bool:
     """Tell whether a text is wholly Python's print of an object, which is no answer for a user."""
     if is_printed_document(text):
@@ -67,12 +71,12 @@ def is_repr(text: str) -> bool:
         return False
 
 
-def field(data: object, path: Iterable[str]) -> object:
+def field(data: object, path: Iterable[str | int]) -> object:
     """Follow keys and list positions into data. Give `Missing` if they lead nowhere."""
     for key in path:
         if isinstance(data, dict):
             data = data.get(key, Missing)
-        elif isinstance(data, list) and _INDEX.fullmatch(key) and int(key) < len(data):
+        elif isinstance(data, list) and _INDEX.fullmatch(str(key)) and int(key) < len(data):
             data = data[int(key)]
         else:
             return Missing

@@ -1,7 +1,7 @@
-"""Fills in a closing sentence that the model wrote before it saw the results."""
+"""Finds the gaps that a model leaves for values that it has not seen, and fills in a reply's."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -9,6 +9,11 @@ from ddr_middleware._data.text import SEPARATOR
 
 BRACES = re.compile(r"(?<!\{)\{\{([^{}]*+)\}\}")
 _PLACEHOLDER = re.compile(r"([0-9]{1,9})((?:\..*+)?)", re.DOTALL)
+_MATRIX_ROW = re.compile(r"[\d\s.-]*+,[\d\s.,-]*+")  # `{{1.0, 2.0}}` in somebody's code.
+# "{{1.items[0]}}", "{{step1}}" and "{1.id}" can only be meant as references.
+_MISSPELT = re.compile(
+    r"\{\{\s*+(?:[0-9]++(?:\.\w++)*+\[|steps?[ ._\[]?[0-9])|^\{[0-9]++\.[a-z][\w.]*+\}$"
+)
 # What is left of a mistyped placeholder: "{{1", "{1}", "{1.id}", "{1[0]}", "{book.id}".
 _DEBRIS = re.compile(
     r"\{\\?\{|\{\s*+[0-9]++\s*+[.\[}]|\{\s*+\w++(?:\.\w|\[|:[.,>0])|(?<!\w)[<\[][0-9]++\.[a-z]"
@@ -23,14 +28,25 @@ _GAP = re.compile(
     | (?P<lead> \b(?:is|are|was|be|have|of|at|on|to|for|by|Hi|Hello|Dear)\  | [:#$€£]\ ? )?
       (?<![\w\]]) \[\[? (?P<label> {_NAME} ) \] (?![(\[:])
     | %\(\w++\)[sd] | (?<!\S) %[sd] \b | \$[A-Za-z]++_\w++ | \b X{{4,}}+ \b (?![ -]?\d) | \ _{{3,}}+
+    | \$ (?: [0-9]++\.[a-z_]\w++ | (?i:prev|last|result|output|step) [\w.]*+ ) | \bPLACEHOLDER\b
+    | \b (?i: (?:result|output) [_-] (?:of|from) [_-] \w++ | step[_-]?[0-9]++ [._] [a-z]\w{{4,}}+ )
     """,
     re.VERBOSE,
 )
 _ASKS_FOR_A_VALUE = re.compile(
     r"""(?i: ^(?:insert|enter|your|the)\b | [_\#] | (?:\b|(?-i:(?<=[a-z])(?=[A-Z])))
         (?: id|ref|reference|number|no\.?|code|name|date|time|amount|total|price|address|email
-          | link|url|status|result|output|value|details|here|placeholder|tb[acd] )$ )
-    | ^[A-Z][A-Z ]++$""",
+          | link|url|status|result|output|value|details|here|placeholder|tb[acd] )$ )""",
+    re.VERBOSE,
+)
+_CAPITALS = re.compile("[A-Z][A-Z ]++")  # In an argument it is a tag, as in "[URGENT] Outage".
+# In an argument, braces may be code. These hold a name or a path, and nothing else.
+_BRACED = re.compile(
+    r"""
+      \{\{ \s*+ [\w$] [^{}"',;]{0,200}+ \}\}
+    | (?<![\w\])}^]) \{ \s?[\w$]{1,40}+ (?: [.\[][\w.\[\]-]{1,100}+ | (?<=\d) ) \s? \}
+    | (?<!\w) [<\[] [0-9]++\.[a-z][\w.]*+ [>\]]
+    """,
     re.VERBOSE,
 )
 _CLOSING_TAG = re.compile(r"</(\w++)>")
@@ -52,13 +68,27 @@ class UnresolvedPlaceholderError(Exception):
 
 def parse(inside: str) -> Placeholder | None:
     """Read what stands between double braces."""
-    found = _PLACEHOLDER.fullmatch(inside.strip())
+    found = None if _MATRIX_ROW.fullmatch(inside) else _PLACEHOLDER.fullmatch(inside.strip())
     return Placeholder(int(found[1]), tuple(found[2].split(".")[1:])) if found else None
 
 
-def placeholders(replies: Sequence[str]) -> list[Placeholder]:
-    found = (parse(inside) for reply in replies for inside in BRACES.findall(reply))
+def placeholders(texts: Iterable[str]) -> list[Placeholder]:
+    found = (parse(inside) for text in texts for inside in BRACES.findall(text))
     return list(dict.fromkeys(filter(None, found)))
+
+
+def whole_placeholder(text: str) -> Placeholder | None:
+    braces = BRACES.fullmatch(text)
+    return parse(braces[1]) if braces else None
+
+
+def is_misspelt(text: str) -> bool:
+    return _MISSPELT.search(text) is not None
+
+
+def lookalikes(text: str) -> list[str]:
+    """Find what is like a placeholder in an argument, in whatever style."""
+    return [*_BRACED.findall(text), *_gaps(_BRACED.sub("\0", text), in_reply=False)]
 
 
 def render(
@@ -93,7 +123,7 @@ def render(
             raise UnresolvedPlaceholderError(literal[debris.start() :].split(None, 1)[0])
         if literal.count("{") != literal.count("}"):
             raise UnresolvedPlaceholderError("an unmatched brace")
-        for gap in dict.fromkeys(_gaps(literal)):
+        for gap in dict.fromkeys(_gaps(literal, in_reply=True)):
             if not is_quoted(gap):
                 raise UnresolvedPlaceholderError(gap)
         parts[1::2] = map(filled, parts[1::2])
@@ -102,12 +132,14 @@ def render(
     return SEPARATOR.join(map(fill, replies))
 
 
-def _gaps(text: str) -> Iterator[str]:
+def _gaps(text: str, *, in_reply: bool) -> Iterator[str]:
     """Find `{booking_id}`, `[ID]`, `<id>` and their like, but no link, aside or HTML."""
     closed = set(_CLOSING_TAG.findall(text))
     for gap in _GAP.finditer(text):
         if gap["tag"] and gap["tag"].split()[0] in closed:
             continue
-        if gap["label"] and not (gap["lead"] or _ASKS_FOR_A_VALUE.search(gap["label"])):
+        label = gap["label"]
+        is_aside = label and not (gap["lead"] or _ASKS_FOR_A_VALUE.search(label))
+        if is_aside and not (in_reply and _CAPITALS.fullmatch(label)):
             continue
         yield gap[0].removeprefix(gap["lead"] or "")

@@ -1,21 +1,20 @@
 """Writes a round's answer: the outputs, or the reply with its placeholders filled in."""
 
 from dataclasses import replace
-from functools import cached_property
 
-from ddr_middleware._data.fields import Missing, as_text, field, is_repr
+from ddr_middleware._data.fields import as_text, field, is_repr
 from ddr_middleware._data.placeholders import Placeholder, UnresolvedPlaceholderError, render
 from ddr_middleware._data.text import SEPARATOR, is_empty, text_of
-from ddr_middleware._decision.outcomes import Answer, Declined, Reason
-from ddr_middleware._decision.references import strings_at
+from ddr_middleware._decision.outcomes import Answer, Declined
 from ddr_middleware._decision.typed import structured
 from ddr_middleware._options import Options
-from ddr_middleware._round.messages import Record, Round
-from ddr_middleware._stored import is_direct_result
+from ddr_middleware._round.facts import Record, RoundFacts
+from ddr_middleware._round.plan import strings_at
+from ddr_middleware._stored import Reason, is_direct_result
 
 
-def compose(round_: Round, options: Options, response_format: object = None) -> Answer | Declined:
-    writer = _Writer(round_, options)
+def compose(round_: RoundFacts, options: Options) -> Answer | Declined:
+    writer, response_format = _Writer(round_, options), round_.response_format
     answer = writer.answer()
     if response_format is None or isinstance(answer, Declined):
         return answer
@@ -28,7 +27,7 @@ def compose(round_: Round, options: Options, response_format: object = None) -> 
 
 
 class _Writer:
-    def __init__(self, round_: Round, options: Options) -> None:
+    def __init__(self, round_: RoundFacts, options: Options) -> None:
         self._round = round_
         self._options = options
         # By number, since ignored calls count in a placeholder's.
@@ -38,7 +37,8 @@ class _Writer:
     @property
     def unused(self) -> list[Record]:
         """The records whose output no later step took."""
-        used = self._round.chain.used if self._round.chain else ()
+        steps = self._round.chain.made if self._round.chain else ()
+        used = {reference.number for step in steps for reference in step.references}
         return [record for number, record in self._records.items() if number not in used]
 
     def answer(self) -> Answer | Declined:
@@ -69,9 +69,8 @@ class _Writer:
             text = render(self._round.replies, self._resolve, self._is_quoted)
         except UnresolvedPlaceholderError as error:
             return Declined(Reason.PLACEHOLDER, detail=str(error))
-        for placeholder in self._round.placeholders:
-            if self._is_ambiguous(placeholder):
-                return Declined(Reason.AMBIGUOUS_PLACEHOLDER, detail=str(placeholder))
+        if self._round.placeholders and self._counts_two_ways():
+            return Declined(Reason.AMBIGUOUS_PLACEHOLDER, detail=str(self._round.placeholders[0]))
         return text
 
     def _resolve(self, placeholder: Placeholder) -> str | None:
@@ -83,17 +82,11 @@ class _Writer:
         text = self._whole(record)
         return None if text is None or is_empty(text) else text
 
-    def _is_ambiguous(self, placeholder: Placeholder) -> bool:
-        """Tell whether a model that counts from the turn's first call means another value."""
-        if not placeholder.path or self._round.chain or not self._earlier:
-            return False
-        whole_turn = (*self._earlier, *self._round.records)
-        other = field(whole_turn[placeholder.number - 1].data, placeholder.path)
-        return other is not Missing and as_text(other) != self._resolve(placeholder)
-
-    @cached_property
-    def _earlier(self) -> list[Record]:
-        return self._round.earlier_records(self._options)
+    def _counts_two_ways(self) -> bool:
+        """Tell whether a signal stands beside both a chain and other calls."""
+        calls = (call for exchange in self._round.exchanges for call in exchange.message.tool_calls)
+        has_signal = any(self._options.is_signal(call["name"]) for call in calls)
+        return has_signal and any(record.number < 0 for record in self._round.records)
 
     def _is_quoted(self, text: str) -> bool:
         calls = self._round.calls

@@ -1,22 +1,38 @@
-"""Passes one step's output on to a later step's arguments."""
+"""Makes a call from one that was written ahead, with earlier outputs in its arguments."""
 
-import json
 import re
-from collections.abc import Callable, Collection, Iterator
+import uuid
+from collections.abc import Mapping
+from copy import deepcopy
+from functools import cached_property
 from typing import Any
 
-from ddr_middleware._data.fields import Missing, as_json, as_text
-from ddr_middleware._data.placeholders import BRACES, Placeholder, parse
-from ddr_middleware._data.reprs import Number, plain_text
-from ddr_middleware._decision.outcomes import Reason
-from ddr_middleware._offer.tools import REPLY_ARGUMENT
+from langchain_core.messages import ToolCall
 
-Place = tuple[str | int, ...]
+from ddr_middleware import _upstream
+from ddr_middleware._data.exact import field_argument, output_argument
+from ddr_middleware._data.fields import Missing, Place, content_data, field, walk
+from ddr_middleware._data.placeholders import BRACES, Placeholder, parse, whole_placeholder
+from ddr_middleware._data.reprs import plain_text
+from ddr_middleware._data.schemas import Schema, Tool, parameters_of
+from ddr_middleware._data.text import text_of
+from ddr_middleware._round.facts import Record
+from ddr_middleware._round.plan import Step, strings_at
+from ddr_middleware._stored import FREE_TEXT_KEY, Reason
 
-_PLAIN = re.compile(r"-?[0-9]++(?:\.[0-9]++)?(?:[eE][+-]?[0-9]++)?|\w++(?:-\w++)*+")
-_POWER = re.compile(r"\s*+(?:\*\*|\^|[²³])")
+_PLAIN = re.compile(
+    r"""
+      -?[0-9]++ (?:\.[0-9]++)? (?:[eE][+-]?[0-9]++)?
+    | \w++ (?:[-.]\w++)*+                                # a word, a file's name or a version
+    | \w++ (?:[-.+]\w++)*+ @ \w++ (?:[-.]\w++)++
+    | v?\d++\.\d++\.\d++ (?:[-.+]\w++)++
+    """,
+    re.VERBOSE,
+)
 _PLAIN_LENGTH = 64  # Some scripts write a whole sentence with no space.
-_JSON_TYPES = {dict: "object", list: "array", bool: "boolean", int: "integer", float: "number"}
+_POWER = re.compile(r"\s*+(?:\*\*|\^|[²³])")
+_WORD = re.compile(r"(?<!\S)(?=\S*?[^\W\d])\S++")
+_TEXT = Schema.of({"type": "string"})
 
 
 class UnusableReferenceError(Exception):
@@ -25,92 +41,109 @@ class UnusableReferenceError(Exception):
         self.reason, self.reference = reason, reference
 
 
-def strings_at(arguments: dict[str, Any]) -> Iterator[tuple[Place, str]]:
-    """Find the strings in a call's arguments. A reply is filled in later, by its own rules."""
-    pending: list[tuple[Place, object]] = [((), arguments)]
-    while pending:
-        place, value = pending.pop()
-        if isinstance(value, str) and place != (REPLY_ARGUMENT,):
-            yield place, value
-        elif isinstance(value, dict | list):
-            items = value.items() if isinstance(value, dict) else enumerate(value)
-            pending += (((*place, key), item) for key, item in items)
+def new_call(name: str, arguments: dict[str, Any]) -> ToolCall:
+    # Short and plain enough for every provider, should the middleware be removed.
+    return ToolCall(name=name, args=arguments, id=f"call_{uuid.uuid4().hex}", type="tool_call")
 
 
-def references_in(arguments: dict[str, Any]) -> list[Placeholder]:
-    insides = (inside for _, text in strings_at(arguments) for inside in BRACES.findall(text))
-    return [found for inside in insides if (found := _reference(inside))]
-
-
-def whole_reference(text: str) -> Placeholder | None:
-    braces = BRACES.fullmatch(text)
-    return _reference(braces[1]) if braces else None
-
-
-def resolve(
-    arguments: dict[str, Any],
-    look_up: Callable[[Placeholder, Collection[str]], object],
-    types_at: Callable[[Place], Collection[str]],
-) -> dict[str, Any]:
-    """Give a copy of the arguments with their references filled in, in one pass.
+class Filler:
+    """Fills in one step's references. Output is put in once, and never read as a template.
 
     Args:
-        arguments: As the model wrote them.
-        look_up: Gives the value that a reference means, for a parameter of some JSON types.
-        types_at: Gives the JSON types that a parameter takes, or none if it takes any.
-
-    Raises:
-        UnusableReferenceError: If a reference has no value, or is unsafe in a longer string.
+        step: The call as it was written.
+        tools: The agent's tools, by name.
+        may_pick: Whether it may take the first of a list's several items.
     """
 
-    def inside_text(braces: re.Match[str]) -> str:
-        if not (reference := _reference(braces[1])):
-            return braces[0]
-        text = str(look_up(reference, ("string",))).strip()
-        # A minus would make an option or an SQL comment of a hyphen, or bind after a power.
-        whole, (start, end) = braces.string, braces.span()
-        misleads = text[:1] == "-" and (whole.endswith("-", 0, start) or _POWER.match(whole, end))
-        if len(text) > _PLAIN_LENGTH or not _PLAIN.fullmatch(text) or misleads:
-            raise UnusableReferenceError(Reason.UNSAFE_REFERENCE, reference)
-        return text
+    def __init__(self, step: Step, tools: Mapping[str | None, Tool], *, may_pick: bool) -> None:
+        self._step, self._may_pick = step, may_pick
+        target, arguments = _upstream.undispatched(step.tool, step.args)
+        self._tool = tools.get(str(target))
+        self._is_known = step.tool in tools
+        self._wrapping = 0 if arguments is step.args else 1  # A dispatcher nests the arguments.
 
-    def filled(value: object, place: Place) -> Any:
-        if isinstance(value, dict):
-            return {key: filled(item, (*place, key)) for key, item in value.items()}
-        if isinstance(value, list):
-            return [filled(item, (*place, index)) for index, item in enumerate(value)]
-        if not isinstance(value, str) or place == (REPLY_ARGUMENT,):
+    def call(self, records: Mapping[int, Record]) -> ToolCall:
+        """Give the call, with the outputs of these records, by their numbers.
+
+        Raises:
+            UnusableReferenceError: If a reference has no exact value, or is unsafe where it is.
+        """
+        arguments = deepcopy(self._step.args)
+        for place, text in strings_at(self._step.args):
+            holder: Any = field(arguments, place[:-1])
+            holder[place[-1]] = self._filled(text, place[self._wrapping :], records)
+        return new_call(self._step.tool, arguments)
+
+    @cached_property
+    def schema(self) -> Schema:
+        return Schema.of((self._tool and parameters_of(self._tool)) or {})
+
+    def _filled(self, text: str, place: Place, records: Mapping[int, Record]) -> object:
+        if whole := whole_placeholder(text):
+            return self._value(whole, records, self.schema.at(*place))
+        free = (getattr(self._tool, "metadata", None) or {}).get(FREE_TEXT_KEY) or ()
+        is_free = bool(place) and place[0] in ([free] if isinstance(free, str) else free)
+
+        def inside_text(braces: re.Match[str]) -> str:
+            if not (reference := parse(braces[1])):
+                return braces[0]
+            value = str(self._value(reference, records, _TEXT))
+            if not (is_free or _is_plain(value := value.strip(), braces)):
+                raise UnusableReferenceError(Reason.UNSAFE_REFERENCE, reference)
             return value
-        whole = whole_reference(value)
-        return look_up(whole, types_at(place)) if whole else BRACES.sub(inside_text, value)
 
-    return {name: filled(value, (name,)) for name, value in arguments.items()}
+        return BRACES.sub(inside_text, text)
 
-
-def as_argument(data: object, types: Collection[str], text: str | None = None) -> object:
-    """Give data as a parameter of these JSON types takes it, or `Missing` if there is nothing.
-
-    Args:
-        data: A field, or a whole output as the reader of fields gives it.
-        types: The parameter's JSON types, or none if it takes any.
-        text: The whole output, if that is what `data` was read from.
-    """
-    if text is None and (data is Missing or (text := as_text(data)) is None):
-        return Missing
-    try:
-        is_text = data is Missing or (plain_text(data) is not None and not isinstance(data, Number))
-        value = text if is_text else json.loads(as_json(data))
-    except ValueError:
-        return text
-    if isinstance(data, Number) and Number(repr(value)).value != data.value:
-        return text  # A float would round it.
-    if isinstance(data, Number) and "string" in types and repr(value) != data.spelling:
-        return text  # A `Decimal` takes both, and only text keeps the zero of 39.90.
-    kind = _JSON_TYPES.get(type(value))
-    is_taken = kind in types or (kind == "integer" and "number" in types)
-    return text if "string" in types and not is_taken else value
+    def _value(
+        self, reference: Placeholder, records: Mapping[int, Record], schema: Schema
+    ) -> object:
+        record, path = records[reference.number], reference.path
+        if record.is_withheld:
+            raise UnusableReferenceError(Reason.WITHHELD, reference)
+        if path:
+            value = field_argument(field(record.data, path), schema)
+        else:
+            value = output_argument(record.result, schema)
+        if value is Missing or not self._is_known:
+            raise UnusableReferenceError(Reason.REFERENCE, reference)
+        if _is_redacted(record, path, as_text=not path and isinstance(value, str)):
+            raise UnusableReferenceError(Reason.REDACTED_REFERENCE, reference)
+        if not self._may_pick and _picks_blindly(record.data if path else None, path):
+            raise UnusableReferenceError(Reason.AMBIGUOUS_REFERENCE, reference)
+        return value
 
 
-def _reference(inside: str) -> Placeholder | None:
-    # `{{1.0, 2.0}}` is a matrix in somebody's code.
-    return None if "," in inside else parse(inside)
+def _is_plain(text: str, braces: re.Match[str]) -> bool:
+    # A minus would make an option or an SQL comment of a hyphen, or bind after a power.
+    around, (start, end) = braces.string, braces.span()
+    misleads = text[:1] == "-" and (around.endswith("-", 0, start) or _POWER.match(around, end))
+    return len(text) <= _PLAIN_LENGTH and bool(_PLAIN.fullmatch(text)) and not misleads
+
+
+def _picks_blindly(data: object, path: tuple[str, ...]) -> bool:
+    lists = (field(data, path[:at]) for at, key in enumerate(path) if not key.strip("0"))
+    return any(isinstance(items, list) and len(items) > 1 for items in lists)
+
+
+def _is_redacted(record: Record, path: tuple[str, ...], *, as_text: bool) -> bool:
+    """Find a stand-in in a value: by its looks, or by its having no word of the tool's own."""
+    now, then = record.result, record.original or record.result
+    is_changed = then.content != now.content
+    if as_text:
+        value, original = text_of(now), text_of(then)
+        return _stands_in(value, original)
+    data = field(record.data if path else content_data(now), path)
+    before = field(content_data(then), path) if is_changed else Missing
+    return any(
+        _stands_in(plain_text(value), plain_text(field(before, place)))
+        or (isinstance(value, dict) and any(map(_upstream.is_redaction, value)))
+        for place, value in walk(data)
+    )
+
+
+def _stands_in(text: str | None, original: str | None) -> bool:
+    if text is None or original is None or text == original:
+        return _upstream.is_redaction(text or "")
+    return _upstream.is_redaction(text) or set(_WORD.findall(text)).isdisjoint(
+        _WORD.findall(original)
+    )

@@ -1,139 +1,116 @@
-"""The decision, as pure functions: a round gives an answer, or the reason why it does not."""
+"""The safety rules. Each yields a reason why the model must get the round."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, TypeVar
-
-from langchain_core.messages import BaseMessage, ToolMessage
-from langgraph.errors import GraphBubbleUp
+from collections.abc import Iterable, Iterator, Sequence
 
 from ddr_middleware import _upstream
-from ddr_middleware._decision.answer import compose
-from ddr_middleware._decision.outcomes import Answer, Declined, Reason
-from ddr_middleware._decision.references import references_in
+from ddr_middleware._data.fields import walk
+from ddr_middleware._data.placeholders import lookalikes, whole_placeholder
+from ddr_middleware._decision.outcomes import Declined
 from ddr_middleware._decision.success import succeeded
 from ddr_middleware._options import Options
-from ddr_middleware._round.messages import Exchange, Record, Round
-from ddr_middleware._stored import is_direct_result, ran, ran_changed
+from ddr_middleware._round.facts import Exchange, Fate, Record, RoundFacts
+from ddr_middleware._round.messages import turn_up_to, was_written
+from ddr_middleware._round.plan import strings_at
+from ddr_middleware._stored import Reason, is_direct_result
 
-_Outcome = TypeVar("_Outcome")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Circumstances:
-    """What a running agent knows beyond its messages.
-
-    Attributes:
-        response_format: The agent's, if it has one.
-        was_returned: Whether we have answered this round before, or made the step after it.
-        altered: Whether the calls differ from those that the agent's model made.
-        chain: What was noted when the model wrote the round's chain, if it is still that chain.
-        edited: The ids of the calls that a reviewer edited.
-        sent: The messages as the model would get them.
-        watched: Whether our tool hook was there to see the calls run.
-        changed: For each call that this process saw run, whether it was changed.
-    """
-
-    response_format: object = None
-    was_returned: bool = False
-    altered: bool = False
-    chain: Mapping[str, Any] | None = None
-    edited: Collection[str] = ()
-    sent: Sequence[BaseMessage] = ()
-    watched: bool = False
-    changed: Mapping[str | None, bool] = field(default_factory=dict)
-
-    def saw_run(self, result: ToolMessage) -> bool:
-        return not self.watched or bool(ran(result)) or result.tool_call_id in self.changed
+_MAX_LOOKALIKES = 50  # Each is searched for in the whole conversation.
 
 
-def answer_for(
-    round_: Round, options: Options, circumstances: Circumstances | None = None
-) -> Answer | Declined:
-    """Give the answer that the safety rules would allow, whether or not anyone asked for it."""
-    known = circumstances or Circumstances()
-    return guarded(
-        lambda: (
-            next(_objections(round_, options, known), None)
-            or compose(round_, options, known.response_format)
-        )
-    )
-
-
-def guarded(judge: Callable[[], _Outcome]) -> _Outcome | Declined:
-    """Turn an exception in one of the developer's functions into a reason."""
-    try:
-        return judge()
-    except GraphBubbleUp:
-        raise
-    except Exception as error:
-        return Declined(Reason.CALLBACK_ERROR, error=error)
-
-
-def settle(round_: Round, answer: Answer, vote: bool | Exception | None) -> Answer | Declined:
-    """Weigh what `decide` said about a safe answer against the request."""
-    if isinstance(vote, Exception):
-        return Declined(Reason.CALLBACK_ERROR, error=vote)
-    if vote is False:
-        return Declined(Reason.VETOED)
-    if vote:
-        return answer
-    return (answer.unless_forced or answer) if round_.requested else Declined(Reason.NOT_REQUESTED)
-
-
-def passing_objections(round_: Round, options: Options, known: Circumstances) -> Iterator[Declined]:
-    """Find why a chain may not go on past its latest calls. It has judged the earlier ones."""
-    latest = round_.exchanges[-1]
-    yield from _irregularities([latest], known)
-    for call in latest.message.tool_calls:
-        if not (options.is_signal(call["name"]) or known.saw_run(latest.results[call["id"]])):
-            yield Declined(Reason.NOT_RUN, call["name"])
-    for record in (record for record in round_.records if not record.was_passed):
-        is_ignored = record.tool in options.ignore
-        if not (is_ignored or options.may_end_turn(record.tool)):
-            yield Declined(Reason.NOT_ALLOWED, record.tool)
-        if not succeeded(record, options, hidden=not is_ignored):
-            yield Declined(Reason.FAILED, record.tool)
-    yield from _withheld([latest], known)
-
-
-def _objections(round_: Round, options: Options, known: Circumstances) -> Iterator[Declined]:
-    is_models = round_.ask and round_.ask.trigger in ("tool", "argument")
-    if known.response_format is not None and is_models:
+def answer_objections(round_: RoundFacts, options: Options) -> Iterator[Declined]:
+    """Find why a round may not end the turn, whoever asks."""
+    ask, chain = round_.ask, round_.chain
+    if round_.response_format is not None and ask and ask.trigger in ("tool", "argument"):
         yield Declined(Reason.RESPONSE_FORMAT)
-    if round_.ask and round_.ask.malformed:
+    if ask and ask.malformed:
         yield Declined(Reason.MALFORMED_REQUEST)
-    if round_.chain and round_.chain.is_cut_off:
+    if chain and chain.is_cut_off:
         yield Declined(Reason.CHAIN_CUT_OFF)
-    if round_.chain and known.watched and known.chain is None:
+    if chain and chain.is_altered:
         yield Declined(Reason.ALTERED)
-    yield from _irregularities(round_.exchanges, known)
+    yield from irregularities(round_, round_.exchanges)
+    for record in (record for exchange in round_.exchanges for record in exchange.records):
+        yield from _flaws(record)
     if all(call["name"] in options.ignore for call in round_.calls):
         yield Declined(Reason.NO_ROUND)
+    if chain and not round_.was_read:
+        yield from _unpassed(round_.records[:-1], round_, options)
     for record in round_.records:
-        yield from _record_objections(record, round_, options, known)
-    yield from _withheld(round_.exchanges, known)
+        yield from _objections_to_use(record, round_, options)
 
 
-def _irregularities(exchanges: Sequence[Exchange], known: Circumstances) -> Iterator[Declined]:
-    if known.was_returned:
+def passing_objections(round_: RoundFacts, options: Options, *, to_act: bool) -> Iterator[Declined]:
+    """Find why a chain may not go on. Only an action depends on what the results say."""
+    yield from irregularities(round_, [round_.latest])
+    for record in round_.latest.records:
+        is_real = not options.is_ours(record.tool)
+        if to_act or not is_real or record.fate is Fate.CHANGED:
+            yield from _flaws(record)
+        has_run = record.fate is not Fate.NEVER_RAN or record.result.status == "error"
+        if not (has_run or options.is_signal(record.tool)):
+            yield Declined(Reason.NOT_RUN, record.tool)
+        if is_real and not (record.tool in options.ignore or options.may_end_turn(record.tool)):
+            yield Declined(Reason.NOT_ALLOWED, record.tool)
+    if to_act:
+        yield from _unpassed(round_.records, round_, options)
+
+
+def source_objections(record: Record, options: Options) -> Iterator[Declined]:
+    """Find why a lookup may not take its arguments from a result."""
+    yield from _flaws(record)
+    if record.fate is Fate.NEVER_RAN:
+        yield Declined(Reason.NOT_RUN, record.tool)
+    if not (record.was_passed or succeeded(record, options, hidden=False)):
+        yield Declined(Reason.FAILED, record.tool)
+
+
+def irregularities(round_: RoundFacts, exchanges: Sequence[Exchange]) -> Iterator[Declined]:
+    """Find what forbids any message in the model's place, be it an answer or calls."""
+    if round_.was_returned:
         yield Declined(Reason.ALREADY_RETURNED)
-    if known.altered:
+    if round_.is_altered:
         yield Declined(Reason.ALTERED)
     for exchange in exchanges:
-        yield from _exchange_objections(exchange, known)
+        if exchange.message.invalid_tool_calls or not _upstream.ended_normally(exchange.message):
+            yield Declined(Reason.INVALID_CALL)
+        if exchange.is_interrupted:
+            yield Declined(Reason.LATER_MESSAGE)
+        calls, results = exchange.message.tool_calls, exchange.results
+        one_each = len(calls) == len(results) == len(exchange.following)
+        if not one_each or results.keys() != {call["id"] for call in calls}:
+            yield Declined(Reason.UNPAIRED)
+        for record in exchange.records:
+            if record.fate is Fate.REVIEWED:
+                yield Declined(Reason.REVIEWED, record.tool)
+            if record.is_withheld:
+                yield Declined(Reason.WITHHELD)
+    if _upstream.awaits_server_tool(e.message for e in turn_up_to(round_.exchanges[-1])):
+        yield Declined(Reason.SERVER_TOOL_PENDING)
 
 
-def _withheld(exchanges: Sequence[Exchange], known: Circumstances) -> Iterator[Declined]:
-    results = [result for exchange in exchanges for result in exchange.results.values()]
-    if _upstream.withheld_from_model(results, known.sent):
-        yield Declined(Reason.WITHHELD)
+def _flaws(record: Record) -> Iterator[Declined]:
+    """Find what is wrong with any call, be it a real one, an ignored one or the signal."""
+    if record.fate is Fate.CHANGED:
+        yield Declined(Reason.CHANGED, record.tool)
+    if record.result.status == "error":
+        yield Declined(Reason.FAILED, record.tool)
+    if _upstream.is_stand_in(record.result):
+        yield Declined(Reason.STAND_IN, record.tool)
 
 
-def _record_objections(
-    record: Record, round_: Round, options: Options, known: Circumstances
+def _unpassed(
+    records: Iterable[Record], round_: RoundFacts, options: Options
 ) -> Iterator[Declined]:
-    """Judge a call by what becomes of its result."""
+    """Judge, strictly and once, the results that a chain goes past."""
+    for record in (record for record in records if not record.was_passed):
+        yield from _flaws(record)
+        if _is_unfilled(record, round_):
+            yield Declined(Reason.PLACEHOLDER, record.tool)
+        if not succeeded(record, options, hidden=record.tool not in options.ignore):
+            yield Declined(Reason.FAILED, record.tool)
+
+
+def _objections_to_use(record: Record, round_: RoundFacts, options: Options) -> Iterator[Declined]:
+    """Judge a call by what the answer makes of its result."""
     name = record.tool
     if name in options.ignore:
         if not (record.was_passed or succeeded(record, options, hidden=False)):
@@ -145,15 +122,20 @@ def _record_objections(
     shown = round_.shown_paths.get(record.number, ())
     behind_reply = bool(round_.replies) and () not in shown
     is_formatted = name in options.formatters
+    # Both speak of the call, while raw output speaks only for itself.
+    is_spoken_for = bool(round_.replies) or is_formatted
     if behind_reply and not (round_.was_read or options.reply_may_hide(name)):
         yield Declined(Reason.REPLY_NOT_ALLOWED, name)
-    if behind_reply and not (round_.was_read or round_.chain) and _has_reference(record):
+    if (
+        is_spoken_for
+        and not (round_.was_read or record.was_passed)
+        and _is_unfilled(record, round_)
+    ):
         yield Declined(Reason.PLACEHOLDER, name)
-    # Both speak of the call, while raw output speaks only for itself.
-    if (round_.replies or is_formatted) and not known.saw_run(record.result):
+    if is_spoken_for and record.fate is Fate.NEVER_RAN:
         yield Declined(Reason.NOT_RUN, name)
     # A tool vouches for its words being shown, not for what is said in their place.
-    is_vouched = is_direct_result(record.result) and not (round_.replies or is_formatted)
+    is_vouched = is_direct_result(record.result) and not is_spoken_for
     hidden = (behind_reply or is_formatted) and not round_.was_read
     if not (
         record.was_passed or is_vouched or succeeded(record, options, hidden=hidden, shown=shown)
@@ -161,29 +143,17 @@ def _record_objections(
         yield Declined(Reason.FAILED, name)
 
 
-def _has_reference(record: Record) -> bool:
-    """Find `send("Your code is {{1.code}}")`, which went out with nothing filled in."""
-    return any(reference.path for reference in references_in(record.call["args"]))
-
-
-def _exchange_objections(exchange: Exchange, known: Circumstances) -> Iterator[Declined]:
-    """Find what is wrong with any call, be it a real one, an ignored one or the signal."""
-    if exchange.message.invalid_tool_calls or not _upstream.ended_normally(exchange.message):
-        yield Declined(Reason.INVALID_CALL)
-    if exchange.is_interrupted:
-        yield Declined(Reason.LATER_MESSAGE)
-    calls, results = exchange.message.tool_calls, exchange.results
-    one_each = len(calls) == len(results) == len(exchange.following)
-    if not one_each or results.keys() != {call["id"] for call in calls}:
-        yield Declined(Reason.UNPAIRED)
-        return
-    for call in calls:
-        result = results[call["id"]]
-        if _upstream.was_reviewed(call, result, known.edited):
-            yield Declined(Reason.REVIEWED, call["name"])
-        if ran_changed(result) or known.changed.get(result.tool_call_id):
-            yield Declined(Reason.CHANGED, call["name"])
-        if result.status == "error":
-            yield Declined(Reason.FAILED, call["name"])
-        if _upstream.is_stand_in(result):
-            yield Declined(Reason.STAND_IN, call["name"])
+def _is_unfilled(record: Record, round_: RoundFacts) -> bool:
+    """Find `send("Your code is {{1}}")`, which went out with nothing filled in."""
+    made = round_.chain.made if round_.chain else ()
+    is_step = 0 < record.number <= len(made)
+    written = made[record.number - 1].args if is_step else record.call["args"]
+    keys = [at[-1] for at, _ in walk(written) if at and isinstance(at[-1], str)]
+    found = {gap for key in keys for gap in lookalikes(key)}
+    for _, text in strings_at(written):
+        found |= {gap for gap in lookalikes(text) if not (is_step and whole_placeholder(gap))}
+    if not found or len(found) > _MAX_LOOKALIKES:
+        return bool(found)
+    head = round_.exchanges[0]
+    earlier, tool = head.conversation[: head.index], round_.tools.get(record.tool)
+    return not all(was_written(gap, earlier, tool) for gap in found)

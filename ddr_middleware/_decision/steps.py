@@ -1,66 +1,70 @@
-"""Whether a chain goes on, and the call that it makes next."""
+"""Whether a chain goes on, and the calls that it makes next."""
 
-import uuid
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 from langchain_core.messages import ToolCall
 
-from ddr_middleware._data.fields import Missing, field, read
-from ddr_middleware._data.placeholders import Placeholder
-from ddr_middleware._data.text import is_empty, text_of
-from ddr_middleware._decision.outcomes import Declined, NextStep, Reason
-from ddr_middleware._decision.references import UnusableReferenceError, as_argument, resolve
-from ddr_middleware._decision.safety import Circumstances, guarded, passing_objections
+from ddr_middleware import _upstream
+from ddr_middleware._decision.outcomes import Calls, Declined
+from ddr_middleware._decision.references import Filler, UnusableReferenceError
+from ddr_middleware._decision.safety import passing_objections, source_objections
 from ddr_middleware._options import Options
-from ddr_middleware._round.messages import Chain, Round
-from ddr_middleware._round.plan import Step, types_key
+from ddr_middleware._round.facts import Chain, RoundFacts
+from ddr_middleware._round.plan import Step
+from ddr_middleware._stored import Reason
 
 
-def next_step(
-    round_: Round, chain: Chain, options: Options, known: Circumstances
-) -> NextStep | Declined:
-    """Give the next call of a chain that has steps left, or the reason why it stops."""
-    return guarded(
-        lambda: (
-            next(_objections(round_, chain, options, known), None)
-            or _resolved(chain.left[0], round_, chain, known)
-        )
+def next_steps(round_: RoundFacts, chain: Chain, options: Options) -> Calls | Declined:
+    """Give a chain's next action or its next lookups, or the reason why it stops."""
+    if objection := next(_objections(round_, chain, options), None):
+        return objection
+    calls: dict[int, ToolCall] = {}
+    for step in _at_once(chain.left, options):
+        call = _call(step, round_, options)
+        if isinstance(call, Declined):
+            if not calls:
+                return call
+            break  # The chain stops there once the lookups before it have run.
+        calls[step.number] = call
+    # A chain that will not fit leaves the model a round for the rest of its calls.
+    if round_.rounds_left < (1 if len(calls) == len(chain.left) else 2):
+        return Declined(Reason.RECURSION_LIMIT)
+    return Calls(tuple(calls.values()), tuple(calls), chain_id=chain.id)
+
+
+def _objections(round_: RoundFacts, chain: Chain, options: Options) -> Iterator[Declined]:
+    if chain.is_cut_off:
+        yield Declined(Reason.CHAIN_CUT_OFF)
+    if chain.is_altered:
+        yield Declined(Reason.ALTERED)
+    if chain.problem:
+        yield Declined(Reason.BAD_CHAIN, detail=chain.problem)
+    step = chain.left[0]
+    yield from passing_objections(
+        round_, options, to_act=not options.is_lookup(step.tool, step.args)
     )
 
 
-def _objections(
-    round_: Round, chain: Chain, options: Options, known: Circumstances
-) -> Iterator[Declined]:
-    if chain.is_cut_off:
-        yield Declined(Reason.CHAIN_CUT_OFF)
-    if known.chain is None:
-        yield Declined(Reason.ALTERED)
-    elif known.chain["problem"]:
-        yield Declined(Reason.BAD_CHAIN, detail=known.chain["problem"])
-    yield from passing_objections(round_, options, known)
+def _at_once(steps: tuple[Step, ...], options: Options) -> Iterator[Step]:
+    """Give the first step and, if it is a lookup, the next lookups that need none of these."""
+    first = steps[0]
+    yield first
+    for step in steps[1:] if options.is_lookup(first.tool, first.args) else ():
+        must_wait = any(reference.number >= first.number for reference in step.references)
+        if must_wait or not options.is_lookup(step.tool, step.args):
+            return
+        yield step
 
 
-def _resolved(step: Step, round_: Round, chain: Chain, known: Circumstances) -> NextStep | Declined:
-    records = {record.number: record for record in round_.records}
-    types = known.chain["types"] if known.chain else {}
-
-    def look_up(reference: Placeholder, wanted: Collection[str]) -> object:
-        record = records[reference.number]
-        if reference.path:
-            value = as_argument(field(record.data, reference.path), wanted)
-        elif (text := text_of(record.result)) is None or is_empty(text):
-            value = Missing
-        else:
-            value = text if set(wanted) == {"string"} else as_argument(read(text), wanted, text)
-        if value is Missing:
-            raise UnusableReferenceError(Reason.REFERENCE, reference)
-        return value
-
+def _call(step: Step, round_: RoundFacts, options: Options) -> ToolCall | Declined:
+    used = {reference.number for reference in step.references}
+    sources = {record.number: record for record in round_.records if record.number in used}
+    is_lookup = options.is_lookup(step.tool, step.args)
+    for source in sources.values() if is_lookup else ():
+        if objection := next(source_objections(source, options), None):
+            return objection
     try:
-        arguments = resolve(step.args, look_up, lambda at: types.get(types_key(step, at), ()))
+        call = Filler(step, round_.tools, may_pick=is_lookup).call(sources)
     except UnusableReferenceError as error:
         return Declined(error.reason, step.tool, detail=str(error.reference))
-    # Short and plain enough for every provider, should the middleware be removed.
-    call_id = f"call_{uuid.uuid4().hex}"
-    call = ToolCall(name=step.tool, args=arguments, id=call_id, type="tool_call")
-    return NextStep(call, chain.id, step.number)
+    return Declined(Reason.MODELS_OWN_CALL, step.tool) if _upstream.reads_a_skill(call) else call

@@ -11,7 +11,7 @@ from ddr_middleware._data.reprs import Number, plain_text
 from ddr_middleware._data.text import is_false, text_of
 from ddr_middleware._decision.guess import fails_hidden, fails_shown, looks_failed
 from ddr_middleware._options import Condition, Options
-from ddr_middleware._round.messages import Record
+from ddr_middleware._round.facts import Record
 from ddr_middleware._stored import has_reliable_status
 
 

@@ -35,6 +35,7 @@ class ToolRound:
 
 
 Decide = Callable[[ToolRound], Awaitable[bool | None] | bool | None]
+Vote = bool | Exception | None
 
 
 class SyncAndAsyncDecide(ABC):
@@ -47,7 +48,7 @@ class SyncAndAsyncDecide(ABC):
     async def acall(self, round_: ToolRound, /) -> bool | None: ...
 
 
-def ask(decide: Decide, round_: ToolRound) -> bool | Exception | None:
+def vote_of(decide: Decide, round_: ToolRound) -> Vote:
     """Give the vote of a sync or async `decide`, or the exception that it raised."""
     try:
         vote = decide(round_)
@@ -62,8 +63,8 @@ def ask(decide: Decide, round_: ToolRound) -> bool | Exception | None:
         return error
 
 
-async def aask(decide: Decide, round_: ToolRound) -> bool | Exception | None:
-    """Like `ask`, without blocking the event loop."""
+async def avote_of(decide: Decide, round_: ToolRound) -> Vote:
+    """Like `vote_of`, without blocking the event loop."""
     if isinstance(decide, SyncAndAsyncDecide):
         decide = decide.acall
     try:

@@ -9,7 +9,7 @@ from langchain_core.callbacks import adispatch_custom_event, dispatch_custom_eve
 from langchain_core.runnables.config import ensure_config
 
 from ddr_middleware import _upstream
-from ddr_middleware._decision.outcomes import Answer, Declined, NextStep
+from ddr_middleware._decision.outcomes import Answer, Calls, Declined, Outcome
 from ddr_middleware._decision.verdict import Verdict
 
 EVENT_NAME = "direct_return"
@@ -26,31 +26,40 @@ _MESSAGES = {
 
 
 def report(verdict: Verdict) -> None:
-    with _at_no_cost_to_the_run():
-        dispatch_custom_event(EVENT_NAME, _record(verdict))
+    for outcome in verdict.outcomes:
+        with _at_no_cost_to_the_run():
+            dispatch_custom_event(EVENT_NAME, _record(outcome, verdict))
 
 
 async def areport(verdict: Verdict) -> None:
-    with _at_no_cost_to_the_run():
-        await adispatch_custom_event(EVENT_NAME, _record(verdict))
+    for outcome in verdict.outcomes:
+        with _at_no_cost_to_the_run():
+            await adispatch_custom_event(EVENT_NAME, _record(outcome, verdict))
 
 
-def describe(verdict: Verdict) -> str:
-    outcome, label = verdict.outcome, _MESSAGES[verdict.name]
-    if isinstance(outcome, NextStep):
-        return f"{label} {outcome.number} ({outcome.call['name']!r})."
+def describe(outcome: Outcome, verdict: Verdict) -> str:
+    label = _MESSAGES[_name(outcome, verdict)]
+    if isinstance(outcome, Calls):
+        return f"{label} {outcome.places[0]} ({outcome.calls[0]['name']!r})."
     return f"{label}: {outcome}." if isinstance(outcome, Declined) else f"{label}."
 
 
-def _record(verdict: Verdict) -> dict[str, Any]:
+def _name(outcome: Outcome, verdict: Verdict) -> str:
+    if isinstance(outcome, Declined):
+        return "stopped" if verdict.round.running_chain else "declined"
+    if verdict.is_shadowed(outcome):
+        return "shadowed"
+    return "returned" if isinstance(outcome, Answer) else "step"
+
+
+def _record(outcome: Outcome, verdict: Verdict) -> dict[str, Any]:
     """Write the log record and the trace's event, and give the data of both."""
-    outcome, data = verdict.outcome, _data(verdict)
+    data = _data(outcome, verdict)
     error = outcome.error if isinstance(outcome, Declined) else None
-    is_routine = verdict.name in ("returned", "step")
     logger.log(
-        logging.WARNING if error else logging.DEBUG if is_routine else logging.INFO,
+        logging.WARNING if error else logging.DEBUG if outcome is verdict.action else logging.INFO,
         "%s",
-        describe(verdict),
+        describe(outcome, verdict),
         exc_info=error,
         extra={**data, "thread_id": ensure_config().get("configurable", {}).get("thread_id")},
     )
@@ -58,17 +67,17 @@ def _record(verdict: Verdict) -> dict[str, Any]:
     return data
 
 
-def _data(verdict: Verdict) -> dict[str, Any]:
-    outcome, round_ = verdict.outcome, verdict.round
+def _data(outcome: Outcome, verdict: Verdict) -> dict[str, Any]:
+    round_ = verdict.round
     reason, tool, trigger = None, None, round_.ask and round_.ask.trigger
-    if isinstance(outcome, NextStep):
-        tool, trigger, ids = outcome.call["name"], None, [outcome.call["id"]]
+    if isinstance(outcome, Calls):
+        tool, trigger, ids = outcome.calls[0]["name"], None, [c["id"] for c in outcome.calls]
     elif isinstance(outcome, Answer):
         trigger, ids = outcome.trigger, list(outcome.call_ids)
     else:
         reason, tool, ids = outcome.reason.code, outcome.tool, [c["id"] for c in round_.calls]
     return {
-        "outcome": verdict.name,
+        "outcome": _name(outcome, verdict),
         "reason": reason,
         "tool": tool,
         "trigger": trigger,

@@ -7,17 +7,20 @@ from typing import Any, NamedTuple
 
 from langchain.agents.middleware import ModelRequest
 
+from ddr_middleware._decision.verdict import Verdict
+from ddr_middleware._delivery.events import describe
+
 
 class _ModelCall(NamedTuple):
     task_id: str | None = None
-    why: str | None = None
+    verdict: Verdict | None = None
 
 
 _running: ContextVar[_ModelCall | None] = ContextVar("ddr_model_call", default=None)
 
 
 @contextmanager
-def calling_model(request: ModelRequest[Any], why: str | None) -> Iterator[None]:
+def calling_model(request: ModelRequest[Any], verdict: Verdict | None) -> Iterator[None]:
     """Enclose a model call.
 
     Raises:
@@ -30,13 +33,14 @@ def calling_model(request: ModelRequest[Any], why: str | None) -> Iterator[None]
             "The agent has two instances of DirectReturnMiddleware. List one, with the options of "
             "both: `allow`, `succeeded`, `reply` and `formatters` can each differ by tool."
         )
-    token = _running.set(_ModelCall(task.task_id if task else None, why))
+    token = _running.set(_ModelCall(task.task_id if task else None, verdict))
     try:
         yield
     finally:
         _running.reset(token)
 
 
-def why_model_is_called() -> str | None:
+def why_model_is_called() -> str:
     """Say why a direct return or a chain did not take this model call's place."""
-    return (_running.get() or _ModelCall()).why
+    verdict = (_running.get() or _ModelCall()).verdict
+    return " ".join(describe(outcome, verdict) for outcome in verdict.outcomes) if verdict else ""

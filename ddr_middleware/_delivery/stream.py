@@ -1,7 +1,7 @@
-"""Puts an answer on the user's stream, or keeps a model call off it.
+"""Puts our own message on the user's stream, or keeps a model call off it.
 
-This is the one module that leans on LangChain's private API. If that changes, we lose the
-chunk and keep the answer: LangGraph then streams it as a whole message.
+It finds the streaming handlers by a private class of LangChain's. If that goes, we lose the
+chunk and keep the message, which LangGraph then streams whole.
 """
 
 import json
@@ -24,7 +24,7 @@ _Manager = TypeVar("_Manager", CallbackManager, AsyncCallbackManager)
 
 
 def stream_message(answer: AIMessage, model: BaseChatModel) -> None:
-    """Stream an answer or a step as the model would have, unseen by tracers and usage callbacks."""
+    """Stream an answer or calls as the model would have, unseen by tracers and usage callbacks."""
     with _at_no_cost_to_the_answer():
         manager = _stream_manager(CallbackManager, model)
         if manager.handlers:
@@ -104,8 +104,8 @@ def _chunk(answer: AIMessage) -> ChatGenerationChunk:
             name=answer.name,
             response_metadata=answer.response_metadata,
             tool_call_chunks=[
-                tool_call_chunk(name=c["name"], args=json.dumps(c["args"]), id=c["id"], index=0)
-                for c in answer.tool_calls
+                tool_call_chunk(name=c["name"], args=json.dumps(c["args"]), id=c["id"], index=index)
+                for index, c in enumerate(answer.tool_calls)
             ],
             chunk_position="last",
         )

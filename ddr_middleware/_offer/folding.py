@@ -1,4 +1,4 @@
-"""What the model is sent of a chain: its own `run_steps` call, and one result for all the steps.
+"""What the model is sent of the calls that we made: their output, inside a result of its own.
 
 Stored threads were sent this wording, so it is frozen. It depends only on stored messages, so
 that each request extends the one before it.
@@ -6,26 +6,42 @@ that each request extends the one before it.
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolCall, ToolMessage
 
+from ddr_middleware import _upstream
 from ddr_middleware._data.text import SEPARATOR, text_of
-from ddr_middleware._decision.outcomes import Reason
-from ddr_middleware._offer.tools import CHAIN_RESULT
-from ddr_middleware._options import CHAIN_NAME, Options
-from ddr_middleware._round.plan import BadChainError, chain_calls, read_plan
-from ddr_middleware._stored import DECLINED_KEY, is_direct_return, step_of
-from ddr_middleware._upstream import with_content
+from ddr_middleware._options import Options
+from ddr_middleware._round.plan import BadChainError, Step, chain_calls, read_plan
+from ddr_middleware._stored import (
+    ANSWER_KEY,
+    CHAIN_NAME,
+    CHAIN_RESULT,
+    DECLINED_KEY,
+    UNSAID,
+    UNSAID_KEY,
+    Reason,
+    step_numbers,
+    step_of,
+)
 
 _Part = str | dict[str, Any]
-_Stop = Mapping[str, Any]
-_Made = list[tuple[AIMessage, list[ToolMessage]]]
+_Marks = Mapping[str, Any]
 
-_CUT_OFF = f"[Tool output from steps of your earlier {CHAIN_NAME} call. No later step ran.]"
+_CUT_OFF_0_2 = f"[Tool output from steps of your earlier {CHAIN_NAME} call. No later step ran.]"
+_CUT_OFF = (
+    f"[Your earlier {CHAIN_NAME} call is no longer shown, nor is its output. "
+    "The last steps that ran: {}. No later step ran.]"
+)
 _NO_RESULT = "[No result. It may not have run.]"
 _NO_OUTPUT = "[No output.]"
+_TRIMMED = "[It ran. Its output is no longer shown.]"
+_UNFILLED = "its arguments held something like a placeholder, which nothing filled in"
 # Where a reason's own wording would mislead the model, or not tell it what to do.
 _FOR_THE_MODEL = {
     Reason.FAILED: "a result may not be a success, so read it first",
@@ -36,114 +52,230 @@ _FOR_THE_MODEL = {
         "inside a longer string, a reference must be a number or one plain word. "
         "Write the value out"
     ),
+    Reason.MODELS_OWN_CALL: "make the next call yourself, outside a chain",
 }
-STOP_WORDING = {reason.code: _FOR_THE_MODEL.get(reason, reason.value) for reason in Reason}
+_STOP_WORDING = {reason.code: _FOR_THE_MODEL.get(reason, reason.value) for reason in Reason}
 
 
-def folded(messages: list[AnyMessage], options: Options, stop: _Stop | None) -> list[AnyMessage]:
-    """Give the messages to send: the same list, if they hold no chain.
+@dataclass
+class _Stretch:
+    """A model's message and its results, then ours and theirs, as one list of messages has them.
 
-    Args:
-        messages: The request's own, so that redactions hold.
-        options: The developer's options.
-        stop: Why the latest chain stopped, as the model's next message is about to record it.
+    Attributes:
+        own: The model's message and its results, unless those were cut off.
+        made: The messages that we wrote in its place.
+        outputs: The results of those, by call id.
+        marks: The metadata of the next assistant message.
     """
-    sent: list[AnyMessage] = []
-    copied = 0
-    for start in [i for i, m in enumerate(messages) if m.type == "ai" and _is_in_chain(m)]:
-        if start < copied:
-            continue
-        made = _exchanges(messages, start)
-        end = start + sum(1 + len(results) for _, results in made)
-        after = next(
-            (messages[i] for i in range(end, len(messages)) if messages[i].type == "ai"), None
+
+    start: int
+    end: int = 0
+    own: list[AnyMessage] = field(default_factory=list)
+    made: list[AIMessage] = field(default_factory=list)
+    outputs: dict[str | None, ToolMessage] = field(default_factory=dict)
+    marks: _Marks = field(default_factory=dict)
+
+
+class _Made(NamedTuple):
+    """A step that was made. Only if `is_latest` may its arguments be sent."""
+
+    number: int
+    calls: list[ToolCall]
+    parts: list[_Part]
+    has_failed: bool
+    is_latest: bool
+
+
+@dataclass(frozen=True)
+class Folder:
+    """Folds a request's messages.
+
+    Attributes:
+        stored: The state's messages, which say what ran. Other middleware trims the request's,
+            which give only the text, so that redactions hold.
+        marks: What the model's next message is about to record.
+    """
+
+    options: Options
+    stored: Sequence[AnyMessage]
+    marks: _Marks
+
+    def folded(self, messages: list[AnyMessage]) -> list[AnyMessage]:
+        """Give the messages to send: the same list, if there is nothing to fold."""
+        sent: list[AnyMessage] = []
+        copied = 0
+        for index in self._starts(messages):
+            if index >= copied:
+                shown = self._stretch(messages, index)
+                sent += messages[copied : shown.start]
+                sent += self._fold(shown)
+                copied = shown.end
+        return sent + messages[copied:] if copied else messages
+
+    def _starts(self, messages: Sequence[AnyMessage]) -> list[int]:
+        calling = (i for i, m in enumerate(messages) if m.type == "ai" and m.tool_calls)
+        return [i for i in calling if self._chain_id(messages[i]) is not None]
+
+    def _chain_id(self, message: AnyMessage) -> object:
+        """Give the chain that a message writes or is a step of."""
+        if not (self.options.chain and isinstance(message, AIMessage)):
+            return None
+        written = (call["id"] for call in chain_calls(message))
+        return step_of(message).get("chain", next(written, None))
+
+    def _continues(self, message: AnyMessage, earlier: AnyMessage) -> bool:
+        """Tell whether we made a message after the results of an earlier one."""
+        chain = self._chain_id(message)
+        return bool(step_of(message)) and chain is not None and chain == self._chain_id(earlier)
+
+    def _stretch(self, messages: Sequence[AnyMessage], index: int) -> _Stretch:
+        """Read the stretch that the message at an index is part of."""
+        for earlier in range(index - 1, -1, -1):
+            if messages[earlier].type != "tool":
+                if not self._continues(messages[index], messages[earlier]):
+                    break
+                index = earlier
+        stretch, latest = _Stretch(index), messages[index]
+        for end in range(index, len(messages)):
+            message = messages[end]
+            if isinstance(message, ToolMessage) and stretch.made:
+                stretch.outputs[message.tool_call_id] = message
+            elif message.type == "tool" or (end == index and not step_of(message)):
+                stretch.own.append(message)
+            elif isinstance(message, AIMessage) and (
+                end == index or self._continues(message, latest)
+            ):
+                stretch.made.append(latest := message)
+            else:
+                break
+            stretch.end = end + 1
+        later = (messages[i] for i in range(stretch.end, len(messages)))
+        stretch.marks = next((m.response_metadata for m in later if m.type == "ai"), self.marks)
+        return stretch
+
+    @cached_property
+    def _positions(self) -> dict[str | None, int]:
+        return {m.id: index for index, m in enumerate(self.stored) if m.type == "ai" and m.id}
+
+    def _fold(self, shown: _Stretch) -> list[AnyMessage]:
+        position = self._positions.get((shown.own or shown.made)[0].id)
+        whole = shown if position is None else self._stretch(self.stored, position)
+        steps, stop = list(_steps(whole, shown)), whole.marks.get(DECLINED_KEY) or {}
+        if not shown.own:  # A summary has taken the place of the model's call.
+            return [HumanMessage(_cut_off(steps, shown, stop))]
+        call = chain_calls(cast("AIMessage", (whole.own or shown.own)[0]))[0]
+
+        def combined(result: AnyMessage) -> AnyMessage:
+            if not isinstance(result, ToolMessage) or result.tool_call_id != call["id"]:
+                return result
+            if result.status == "error" and not steps:
+                return result
+            parts = [] if result.text == CHAIN_RESULT else _parts(result)
+            parts += _reports(steps, stop)
+            # With no step and no stop, a client may have sent the thread back without our markers.
+            if ANSWER_KEY not in whole.marks and (steps or stop):
+                with suppress(BadChainError):
+                    made = {step.number for step in steps}
+                    written = read_plan(call, self.options).written
+                    parts += not_run([step for step in written if step.number not in made], stop)
+            return result.model_copy(update={"content": _joined(parts or [CHAIN_RESULT])})
+
+        return list(map(combined, shown.own))
+
+
+def _steps(whole: _Stretch, shown: _Stretch) -> Iterator[_Made]:
+    copies = {message.id: message for message in shown.made if message.id}
+    for stored in whole.made:
+        message = copies.get(stored.id or "", stored)
+        numbers, first = step_numbers(stored), step_of(stored).get("step", 0)
+        # Version 0.2.0 made one call a message, and reported on the message.
+        for calls in [[call] for call in message.tool_calls] if numbers else [message.tool_calls]:
+            ids = [call["id"] for call in calls]
+            results = [whole.outputs[id_] for id_ in ids if id_ in whole.outputs]
+            parts = [
+                part for id_ in ids if id_ in shown.outputs for part in _parts(shown.outputs[id_])
+            ]
+            yield _Made(
+                numbers.get(ids[0], first) if numbers else first,
+                calls,
+                parts or [_TRIMMED if results else _NO_RESULT],
+                has_failed=any(result.status == "error" for result in results),
+                is_latest=stored is whole.made[-1] and any(message is m for m in shown.made),
+            )
+
+
+def _reports(steps: Sequence[_Made], stop: _Marks) -> Iterator[_Part]:
+    for step in steps:
+        is_edited = step.is_latest and stop.get("reason") == Reason.ALTERED.code
+        tools = (f"{c['name']} with {_json(c)}" if is_edited else c["name"] for c in step.calls)
+        yield from _headed(
+            step_heading(step.number, *tools, has_failed=step.has_failed), step.parts
         )
-        why = stop if after is None else after.response_metadata.get(DECLINED_KEY)
-        sent += messages[copied:start]
-        sent += _fold(made, options, why or {}, returned=bool(after and is_direct_return(after)))
-        copied = end
-    return sent + messages[copied:] if copied else messages
 
 
-def _is_in_chain(message: AIMessage) -> bool:
-    return bool(message.tool_calls and (step_of(message) or chain_calls(message)))
+def step_heading(number: int, *tools: str, has_failed: bool = False) -> str:
+    return ", ".join([f"Step {number}", *tools, *(["failed"] if has_failed else [])]) + ":"
 
 
-def _exchanges(messages: Sequence[AnyMessage], start: int) -> _Made:
-    """Give a chain's assistant messages, each with its results."""
-    made: _Made = []
-    for index in range(start, len(messages)):
-        message = messages[index]
-        if isinstance(message, ToolMessage):
-            made[-1][1].append(message)
-        elif isinstance(message, AIMessage) and (not made or step_of(message)):
-            made.append((message, []))
-        else:
-            break
-    return made
+def not_run(left: Sequence[Step], stop: _Marks) -> list[str]:
+    """Give the line that names the steps that were left, if there are any."""
+    listed = ", ".join(f"step {step.number} ({step.tool})" for step in left)
+    reason, tool = stop.get("reason", ""), stop.get("tool")
+    why = _UNFILLED if tool and reason == Reason.PLACEHOLDER.code else _STOP_WORDING.get(reason)
+    about = f" ({tool})" if tool else ""
+    return [f"Not run: {listed}." + (f" Reason{about}: {why}." if why else "")] if left else []
 
 
-def _fold(made: _Made, options: Options, stop: _Stop, *, returned: bool) -> list[AnyMessage]:
-    (head, results), steps = made[0], made[1:]
-    if step_of(head):  # A summary has taken the place of the model's call.
-        return [HumanMessage(_joined([_CUT_OFF, *_reports(made, stop)]))]
-    call = chain_calls(head)[0]
-
-    def combined(result: ToolMessage) -> ToolMessage:
-        if result.tool_call_id != call["id"] or (result.status == "error" and not steps):
-            return result
-        parts = [] if result.text == CHAIN_RESULT else _parts(result)
-        parts += _reports(steps, stop)
-        # With no step and no stop, a client may have sent the thread back without our markers.
-        if not returned and (steps or stop):
-            parts += _not_run(call, steps, options, stop)
-        return with_content(result, _joined(parts or [CHAIN_RESULT]))
-
-    return [head, *map(combined, results)]
+def _cut_off(steps: Sequence[_Made], shown: _Stretch, stop: _Marks) -> str | list[_Part]:
+    if not any(map(step_numbers, shown.made)):
+        return _joined([_CUT_OFF_0_2, *_reports(steps, stop)])
+    # This is sent in the user's role, so it holds no output.
+    listed = (
+        f"step {step.number} ({call['name']})"
+        + (", which failed" if step.has_failed else "")
+        + (", which may not have run" if step.parts == [_NO_RESULT] else "")
+        for step in steps
+        for call in step.calls
+    )
+    return _CUT_OFF.format("; ".join(listed))
 
 
-def _reports(steps: _Made, stop: _Stop) -> Iterator[_Part]:
-    for message, results in steps:
-        heading = f"Step {step_of(message).get('step')}"
-        for call in message.tool_calls:
-            heading += f", {call['name']}"
-            if message is steps[-1][0] and stop.get("reason") == Reason.ALTERED.code:
-                heading += f" with {json.dumps(call['args'], ensure_ascii=False, default=str)}"
-        if any(result.status == "error" for result in results):
-            heading += ", failed"
-        first, *rest = [part for result in results for part in _parts(result)] or [_NO_RESULT]
-        if isinstance(first, str):
-            yield from (f"{heading}:\n{first}", *rest)
-        else:
-            yield from (f"{heading}:", first, *rest)
+def with_unsaid_notes(messages: list[AnyMessage], marks: _Marks) -> list[AnyMessage]:
+    """Tell the model, after a round's last result, that its reply was not shown."""
+    sent, last_result = messages.copy(), None
+    for index, metadata in enumerate([*(m.response_metadata for m in messages), marks]):
+        if UNSAID_KEY in metadata and last_result is not None:
+            sent[last_result] = _extended(cast("ToolMessage", messages[last_result]), [UNSAID])
+        if index < len(messages) and messages[index].type in ("tool", "ai"):
+            last_result = index if messages[index].type == "tool" else None
+    return sent
 
 
-def _not_run(call: ToolCall, steps: _Made, options: Options, stop: _Stop) -> Iterator[str]:
-    try:
-        left = read_plan(call, options).written[len(steps) :]
-    except BadChainError:
-        return
-    if left:
-        listed = ", ".join(f"step {step.number} ({step.tool})" for step in left)
-        why = STOP_WORDING.get(stop.get("reason", ""))
-        about = f" ({stop['tool']})" if stop.get("tool") else ""
-        yield f"Not run: {listed}." + (f" Reason{about}: {why}." if why else "")
+def _extended(result: ToolMessage, parts: Sequence[_Part]) -> ToolMessage:
+    content = _upstream.as_result_of(result, _joined([*_parts(result), *parts]))
+    return result.model_copy(update={"content": content})
+
+
+def _headed(heading: str, parts: Sequence[_Part]) -> list[_Part]:
+    first, *rest = parts
+    return [f"{heading}\n{first}", *rest] if isinstance(first, str) else [heading, *parts]
+
+
+def _json(call: ToolCall) -> str:
+    return json.dumps(call["args"], ensure_ascii=False, default=str)
 
 
 def _parts(result: ToolMessage) -> list[_Part]:
     text = text_of(result)
-    return list(result.content) if text is None else [text or _NO_OUTPUT]
+    return list(map(_upstream.mixable, result.content)) if text is None else [text or _NO_OUTPUT]
 
 
 def _joined(parts: Sequence[_Part]) -> str | list[_Part]:
     """Give one text, or blocks if some result holds an image or a file."""
+    if all(isinstance(part, str) for part in parts):
+        return SEPARATOR.join(map(str, parts))
     blocks: list[_Part] = []
     for is_text, run in groupby(parts, key=lambda part: isinstance(part, str)):
-        if not is_text:
-            blocks += run
-            continue
-        text = SEPARATOR.join(map(str, run))
-        if not blocks and all(isinstance(part, str) for part in parts):
-            return text
-        blocks.append({"type": "text", "text": text})
+        group = list(run)
+        blocks += [{"type": "text", "text": SEPARATOR.join(map(str, group))}] if is_text else group
     return blocks

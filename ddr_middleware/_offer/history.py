@@ -1,19 +1,22 @@
-"""What the model is sent about earlier direct returns. The stored thread is never changed.
+"""What the model is sent of the conversation. The stored thread is never changed.
 
 A message's form depends only on its own round, so each request extends the one before it.
 Prompt caches need that, and new Claude models refuse a request whose earlier part changed.
 """
 
 import zlib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from operator import attrgetter
 
-from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, ToolMessage
 
 from ddr_middleware._data.text import SEPARATOR, text_of
 from ddr_middleware._decision.outcomes import Answer
+from ddr_middleware._offer.folding import Folder, with_unsaid_notes
 from ddr_middleware._offer.history_0_1 import refilled
 from ddr_middleware._options import Options
-from ddr_middleware._round.messages import Round, read_round
+from ddr_middleware._round.facts import RoundFacts
+from ddr_middleware._round.messages import read_round
 from ddr_middleware._stored import (
     ANSWER_KEY,
     OMITTED_ANSWER,
@@ -21,19 +24,16 @@ from ddr_middleware._stored import (
     REPEATED_ANSWER,
     REPEATS_KEY,
     STEP_KEY,
+    UNSAID_KEY,
 )
-from ddr_middleware._upstream import with_content
 
 # Below this a note saves little, and the real answer is a better example for the model.
 SHORT_ANSWER = 400
 
-_NEVER_ANSWERS = frozenset({HumanMessage, ToolMessage})
 _PIECE = 1 << 16  # Of text, encoded at a time, so that a huge output is not copied.
 
 
-def repeats_marker(
-    answer: Answer, round_: Round, messages: Sequence[BaseMessage], options: Options
-) -> dict[str, int | None]:
+def repeats_marker(answer: Answer, round_: RoundFacts) -> dict[str, int | None]:
     """Decide once, when answering, whether later requests may hold a note in the answer's place.
 
     The marker is a checksum of the answer and the results that it repeats, since either may be
@@ -44,22 +44,38 @@ def repeats_marker(
     quoted = len(answer.text) - sum(map(len, round_.replies))
     if quoted <= SHORT_ANSWER or answer.is_formatted:
         return {REPEATS_KEY: None}
+    messages = round_.latest.conversation
     return {REPEATS_KEY: _checksum(answer.text, messages, len(messages), answer.call_ids)}
 
 
-def for_model(messages: list[AnyMessage], options: Options) -> list[AnyMessage]:
-    """Give the messages to send: the same list, if it holds no direct return."""
-    if options.history == "keep":
-        return messages
-    # This reads the whole history on every model call, so the cheapest tests come first.
-    for first in messages:
-        if type(first) not in _NEVER_ANSWERS and ANSWER_KEY in first.response_metadata:
-            break
-    else:
-        return messages
+def for_model(
+    messages: list[AnyMessage],
+    stored: Sequence[AnyMessage],
+    marks: Mapping[str, object],
+    options: Options,
+) -> list[AnyMessage]:
+    """Give the messages to send: the same list, if nothing of ours is in it.
+
+    Args:
+        messages: The request's messages.
+        stored: The state's.
+        marks: What the model's next message is about to record.
+        options: The developer's options.
+    """
+    # This reads the whole history on every model call, so it runs no Python for each message.
+    keys = set(marks).union(*filter(None, map(attrgetter("response_metadata"), messages)))
+    if ANSWER_KEY in keys and options.history != "keep":
+        messages = _with_notes(messages, options)
+    if options.chain:
+        messages = Folder(options, stored, marks).folded(messages)
+    return with_unsaid_notes(messages, marks) if UNSAID_KEY in keys else messages
+
+
+def _with_notes(messages: list[AnyMessage], options: Options) -> list[AnyMessage]:
+    """Put notes in the place of earlier direct returns."""
     sent, omit = messages.copy(), options.history == "omit"
     for index, answer in enumerate(messages):
-        if type(answer) in _NEVER_ANSWERS or ANSWER_KEY not in answer.response_metadata:
+        if ANSWER_KEY not in answer.response_metadata:
             continue
         content, marker = answer.content, answer.response_metadata[ANSWER_KEY]
         if not (omit or len(content) > SHORT_ANSWER) or answer.type != "ai":
@@ -69,13 +85,13 @@ def for_model(messages: list[AnyMessage], options: Options) -> list[AnyMessage]:
         call_ids = marker.get("tool_call_ids") or ()
         unread = _unread_results(messages, index, call_ids)
         if omit:
-            sent[index] = with_content(answer, OMITTED_ANSWER)
+            sent[index] = answer.model_copy(update={"content": OMITTED_ANSWER})
             for result in unread:
-                sent[result] = with_content(messages[result], OMITTED_RESULT)
+                sent[result] = messages[result].model_copy(update={"content": OMITTED_RESULT})
         elif (len(unread) == 1 and messages[unread[0]].content == content) or _repeats(
             messages, index, call_ids, options
         ):
-            sent[index] = with_content(answer, REPEATED_ANSWER)
+            sent[index] = answer.model_copy(update={"content": REPEATED_ANSWER})
     return sent
 
 

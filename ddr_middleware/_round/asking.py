@@ -1,16 +1,21 @@
 """Who asked for a direct return, and with which closing sentence."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from langchain_core.messages import ToolCall, ToolMessage
 
 from ddr_middleware._data.text import is_empty
-from ddr_middleware._offer.tools import FLAG_ARGUMENT, REPLY_ARGUMENT, SIGNAL_REPLY
 from ddr_middleware._options import Options
-from ddr_middleware._stored import Trigger, is_direct_result
+from ddr_middleware._stored import (
+    FLAG_ARGUMENT,
+    REPLY_ARGUMENT,
+    SIGNAL_REPLY,
+    Trigger,
+    is_direct_result,
+)
 
 # Strict mode makes the model fill every argument, if only with a blank or a word for nothing.
 _FILLER = re.compile(r"""\s*+(?:null|none|nil|undefined|n/a|""|'')\s*+""", re.IGNORECASE)
@@ -52,7 +57,7 @@ def ask_by_signal(signals: Sequence[dict[str, Any]], options: Options) -> Ask:
 
 def ask_by_calls(
     calls: Sequence[ToolCall],
-    results: Iterable[ToolMessage],
+    results: Mapping[str | None, ToolMessage],
     options: Options,
     takes_arguments: Callable[[str], bool],
 ) -> Ask | None:
@@ -64,7 +69,8 @@ def ask_by_calls(
             return ask
         by_argument = {c["id"] for c in ours if sets_flag(c)}
 
-    asking = by_argument | {result.tool_call_id for result in results if is_direct_result(result)}
+    given = (results[call["id"]] for call in calls if call["id"] in results)
+    asking = by_argument | {result.tool_call_id for result in given if is_direct_result(result)}
     if not asking:
         return None
     needed = {c["id"] for c in calls if c["name"] not in options.ignore}

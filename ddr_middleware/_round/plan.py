@@ -10,23 +10,27 @@ from typing import Any
 from langchain_core.messages import AIMessage, ToolCall
 from langchain_core.tools import BaseTool
 
-from ddr_middleware._data.placeholders import Placeholder, placeholders
-from ddr_middleware._data.schemas import parameter_types
-from ddr_middleware._decision.references import (
-    Place,
-    references_in,
-    strings_at,
-    whole_reference,
-)
-from ddr_middleware._offer.tools import SIGNAL_REPLY, Tools, name_of, parameters_of
-from ddr_middleware._options import CHAIN_NAME, Options
+from ddr_middleware import _upstream
+from ddr_middleware._data.exact import INTEGER_LIMIT
+from ddr_middleware._data.fields import Place, walk
+from ddr_middleware._data.placeholders import Placeholder, is_misspelt, placeholders
+from ddr_middleware._data.reprs import DEPTH_LIMIT
+from ddr_middleware._data.schemas import Tool, name_of
+from ddr_middleware._options import Options
+from ddr_middleware._stored import CHAIN_NAME, REPLY_ARGUMENT, SIGNAL_REPLY
 
 MAX_STEPS = 25
-_DEPTH_LIMIT = 64
-# "{{1.items[0]}}", "{{step1}}" and "{1.id}" can only be meant as references.
-_MISSPELT = re.compile(
-    r"\{\{\s*+(?:[0-9]++(?:\.\w++)*+\[|steps?[ ._\[]?[0-9])|^\{[0-9]++\.[a-z][\w.]*+\}$"
-)
+
+# Models fall back on the words of the APIs that they know.
+_TOOL_KEYS = {"tool", "name", "tool_name", "function", "recipient_name"}
+_ARGS_KEYS = {"args", "arguments", "parameters", "params", "input", "tool_input", "tool_args"}
+_NAMESPACE_END = re.compile("[.:/]")
+# By what stands at the place where the JSON stops being valid.
+_JSON_SLIPS = {
+    re.compile(r"\{\s*+[0-9]"): 'A reference goes in quotes, as in "{{1}}".',
+    re.compile(r",?\s*+[}\]]"): "Write no trailing comma, and leave out no value.",
+    re.compile("'"): "Write double quotes, not single quotes.",
+}
 
 
 class BadChainError(Exception):
@@ -35,7 +39,7 @@ class BadChainError(Exception):
 
 @dataclass(frozen=True)
 class Step:
-    """A call as the model wrote it, with its references still in it."""
+    """A call as it was written ahead, with its references still in it."""
 
     number: int
     tool: str
@@ -43,7 +47,7 @@ class Step:
 
     @cached_property
     def references(self) -> list[Placeholder]:
-        return references_in(self.args)
+        return placeholders(text for _, text in strings_at(self.args))
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,15 @@ class Plan:
         return (*self.steps, self.ending) if self.ending else self.steps
 
 
+def strings_at(arguments: dict[str, Any]) -> list[tuple[Place, str]]:
+    """Find the strings in a call's arguments. A reply is filled in later, by its own rules."""
+    return [(at, v) for at, v in walk(arguments) if isinstance(v, str) and at != (REPLY_ARGUMENT,)]
+
+
+def chain_calls(message: AIMessage) -> list[ToolCall]:
+    return [call for call in message.tool_calls if call["name"] == CHAIN_NAME]
+
+
 def read_plan(call: ToolCall, options: Options) -> Plan:
     """Read a chain, and check all that does not depend on the request.
 
@@ -68,6 +81,23 @@ def read_plan(call: ToolCall, options: Options) -> Plan:
         return _plan_in(json.dumps(call["args"]), options.tool_name)
     except (TypeError, ValueError, RecursionError):  # Some clients decode more than JSON.
         raise BadChainError("`steps` is not valid JSON.") from None
+
+
+def vet(message: AIMessage, tools: Sequence[Tool], options: Options) -> dict[str, Any]:
+    """Check a message's chain against the tools of the request that it answers.
+
+    Give the `problem`, and the real `names` of the tools that it wrote with a namespace.
+    """
+    calls = chain_calls(message)
+    offered = {name_of(tool): tool for tool in tools}
+    try:
+        if len(calls) > 1:
+            raise BadChainError(f"Call {CHAIN_NAME} once, with all of the steps.")
+        steps = read_plan(calls[0], options).steps
+        names = {s.tool: _offered_name(s, offered, is_last=s is steps[-1]) for s in steps}
+    except BadChainError as error:
+        return {"problem": str(error)}
+    return {"problem": None, "names": {old: new for old, new in names.items() if old != new}}
 
 
 @lru_cache(maxsize=64)  # Each step reads its chain again.
@@ -81,15 +111,15 @@ def _plan_in(text: str, signal_name: str) -> Plan:
     if extra := arguments.keys() - {"steps"}:
         raise BadChainError(f"{CHAIN_NAME} takes only `steps`, not {min(extra)!r}.")
     steps = [_step(number, written) for number, written in enumerate(listed, 1)]
-    ending = steps.pop() if steps[-1].tool == signal_name else None
+    ending = steps.pop() if signal_name in _readings(steps[-1].tool) else None
     if not steps:
         raise BadChainError(f"It needs a step before {signal_name}.")
     for step in steps:
-        if step.tool == CHAIN_NAME:
+        if CHAIN_NAME in _readings(step.tool):
             raise BadChainError(f"Step {step.number} is a chain. List its steps in its place.")
-        if step.tool == signal_name:
-            raise BadChainError(f"Step {step.number} is {step.tool}, which may only come last.")
-        if any(_MISSPELT.search(text) for _, text in strings_at(step.args)):
+        if signal_name in _readings(step.tool):
+            raise BadChainError(f"Step {step.number} is {signal_name}, which may only come last.")
+        if any(is_misspelt(text) for _, text in strings_at(step.args)):
             raise BadChainError(
                 f"Step {step.number} must write a reference as {{{{1}}}} or {{{{1.items.0.id}}}}."
             )
@@ -99,74 +129,46 @@ def _plan_in(text: str, signal_name: str) -> Plan:
     return Plan(tuple(steps), ending)
 
 
-def vet(message: AIMessage, tools: Tools, options: Options) -> dict[str, Any]:
-    """Check a message's chain against the tools of the request that it answers.
-
-    Give what its steps will need to know of that request, in a form that a checkpoint can hold.
-    """
-    calls = chain_calls(message)
-    offered = {name_of(tool): tool for tool in tools}
-    try:
-        if len(calls) > 1:
-            raise BadChainError(f"Call {CHAIN_NAME} once, with all of the steps.")
-        steps = read_plan(calls[0], options).steps
-        _check_tools(steps, offered)
-    except BadChainError as error:
-        return {"problem": str(error), "types": {}}
-    types = {
-        types_key(step, place): parameter_types(parameters_of(offered[step.tool]) or {}, place)
-        for step in steps
-        for place, text in strings_at(step.args)
-        if whole_reference(text)
-    }
-    return {"problem": None, "types": types}
-
-
-def chain_calls(message: AIMessage) -> list[ToolCall]:
-    return [call for call in message.tool_calls if call["name"] == CHAIN_NAME]
-
-
-def types_key(step: Step, place: Place) -> str:
-    return json.dumps([step.number, *place])
-
-
 def _step(number: int, written: object) -> Step:
-    if not isinstance(written, dict) or not isinstance(written.get("tool"), str):
+    entries = written if isinstance(written, dict) else {}
+    names, given = ([entries[k] for k in entries.keys() & ks] for ks in (_TOOL_KEYS, _ARGS_KEYS))
+    if len(names) != 1 or len(given) > 1 or not isinstance(names[0], str):
         raise BadChainError(f'Step {number} must be {{"tool": a name, "args": JSON}}.')
-    if extra := written.keys() - {"tool", "args"}:
+    if extra := entries.keys() - _TOOL_KEYS - _ARGS_KEYS:
         raise BadChainError(f"Step {number} takes only `tool` and `args`, not {min(extra)!r}.")
-    args = _decoded(written.get("args"), f"Step {number}'s `args`")
+    what = f"Step {number}'s `args`"
+    args = _decoded(given[0], what) if given else None
     if not isinstance(args, dict | None):
-        raise BadChainError(f"Step {number}'s `args` must be a JSON object of named arguments.")
-    if _is_too_deep(args):
-        raise BadChainError(f"Step {number}'s `args` nests too deeply.")
-    return Step(number, written["tool"], args or {})
+        raise BadChainError(f"{what} must be a JSON object of named arguments.")
+    for place, value in walk(args):
+        if len(place) > DEPTH_LIMIT:
+            raise BadChainError(f"{what} nests too deeply.")
+        if isinstance(value, int) and not -INTEGER_LIMIT <= value < INTEGER_LIMIT:
+            raise BadChainError(f"{what} has an integer that is too large. Put it in quotes.")
+    return Step(number, names[0], args or {})
 
 
 def _decoded(value: object, what: str) -> Any:
-    """Take JSON as a string, or as a value that some client has already decoded."""
+    """Take JSON as a value, as a string, or as a string that was encoded twice."""
     if not isinstance(value, str):
         return value
     try:
         # Not strict, since models write a text's line breaks as they are.
         decoded = json.loads(value.strip() or "null", strict=False, parse_constant=_refuse)
         json.dumps(decoded, ensure_ascii=False, allow_nan=False).encode()  # It must be storable.
-    except (ValueError, RecursionError) as error:
+    except json.JSONDecodeError as error:
+        advice = (text for slip, text in _JSON_SLIPS.items() if slip.match(error.doc, error.pos))
         raise BadChainError(
-            f'{what} is not valid JSON: {error}. A reference goes in quotes, as in "{{{{1}}}}".'
+            f"{what} is not valid JSON: {error}. {next(advice, '')}".strip()
         ) from None
-    return decoded
+    except (ValueError, RecursionError) as error:
+        raise BadChainError(f"{what} is not valid JSON: {error}.") from None
+    is_encoded = isinstance(decoded, str) and decoded.lstrip().startswith(("{", "[", '"'))
+    return _decoded(decoded, what) if is_encoded else decoded
 
 
 def _refuse(constant: str) -> None:
     raise ValueError(f"{constant} is no JSON value")
-
-
-def _is_too_deep(value: object, depth: int = 0) -> bool:
-    if not isinstance(value, dict | list):
-        return False
-    items = value.values() if isinstance(value, dict) else value
-    return depth > _DEPTH_LIMIT or any(_is_too_deep(item, depth + 1) for item in items)
 
 
 def _check_references(step: Step, references: Sequence[Placeholder]) -> None:
@@ -178,12 +180,20 @@ def _check_references(step: Step, references: Sequence[Placeholder]) -> None:
             )
 
 
-def _check_tools(steps: Sequence[Step], offered: Mapping[str | None, object]) -> None:
-    for step in steps:
-        tool = offered.get(step.tool)
-        if tool is None:
-            raise BadChainError(
-                f"Step {step.number} names {step.tool[:100]!r}, which is not one of your tools."
-            )
-        if isinstance(tool, BaseTool) and tool.return_direct and step is not steps[-1]:
-            raise BadChainError(f"Step {step.number}, {step.tool}, ends the turn. Put it last.")
+def _readings(name: str) -> list[str]:
+    """Give a name as it is written, then without each namespace, such as `functions.`."""
+    return [name, *(name[found.end() :] for found in _NAMESPACE_END.finditer(name, 0, 200))]
+
+
+def _offered_name(step: Step, offered: Mapping[str | None, Tool], *, is_last: bool) -> str:
+    name = next((name for name in _readings(step.tool) if name in offered), None)
+    if name is None:
+        raise BadChainError(
+            f"Step {step.number} names {step.tool[:100]!r}, which is not one of your tools."
+        )
+    tool = offered[name]
+    if _upstream.is_run_by_provider(tool):
+        raise BadChainError(f"Step {step.number}, {name}, cannot be a step. Call it by itself.")
+    if isinstance(tool, BaseTool) and tool.return_direct and not is_last:
+        raise BadChainError(f"Step {step.number}, {name}, ends the turn. Put it last.")
+    return name

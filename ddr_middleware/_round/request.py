@@ -1,79 +1,137 @@
-"""What a running agent knows beyond its messages."""
+"""Reads LangChain's request, once, and notes in the state what the next reading will need."""
 
 import hashlib
 import json
-from collections.abc import Mapping
-from functools import lru_cache
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, cast
 
 from langchain.agents.middleware import ModelRequest
 from langchain_core.messages import AIMessage
 
 from ddr_middleware import _upstream
-from ddr_middleware._decision.safety import Circumstances
+from ddr_middleware._data.schemas import Tool, name_of
 from ddr_middleware._options import Options
 from ddr_middleware._round.asking import may_ask
-from ddr_middleware._round.messages import Round
-from ddr_middleware._stored import CALLS_KEY, CHAIN_KEY, RETURNED_KEY, WATCHED_KEY, step_of
+from ddr_middleware._round.evidence import Evidence
+from ddr_middleware._round.facts import Chain, RoundFacts
+from ddr_middleware._round.messages import exchange_before, read_round
+from ddr_middleware._round.plan import chain_calls, vet
+from ddr_middleware._round.state import run_notes
+from ddr_middleware._stored import (
+    CALLS_KEY,
+    CHAIN_KEY,
+    RETURNED_KEY,
+    WATCHED_KEY,
+    is_direct_result,
+    step_of,
+)
 
 
-def circumstances(request: ModelRequest[Any], round_: Round, options: Options) -> Circumstances:
+def read_request(
+    request: ModelRequest[Any],
+    options: Options,
+    is_widened: Callable[[Tool | None], bool],
+) -> RoundFacts | None:
+    """Give the round that the request follows, or `None` if nothing could come of it."""
     state = cast("Mapping[str, Any]", request.state)
-    now = calls_digest(round_.exchanges[-1].message, request, options)
+    messages = state["messages"]
+    rounds_left = run_notes().rounds_left() if options.makes_calls else 0
+    last = exchange_before(messages, len(messages))
+    if last is None or not (
+        options.decide
+        or last.message.invalid_tool_calls
+        or _is_of_interest(last.message, options)
+        or any(map(is_direct_result, last.results.values()))
+    ):
+        return None
+    notes = run_notes()
+    tools: dict[str | None, Tool] = {**notes.tools, **{name_of(t): t for t in request.tools}}
+    evidence = Evidence(
+        notes=notes,
+        is_watched=state.get(WATCHED_KEY, CALLS_KEY not in state),
+        edited=_upstream.edited_call_ids(state),
+        sent=request.messages,
+    )
+    round_ = read_round(
+        messages, options, evidence=evidence, takes_arguments=lambda n: is_widened(tools.get(n))
+    )
+    if round_ is None:
+        return None
+    now = _watched_digest(last.message, request, options)
     # With no digest the round came in with the input. In a subgraph, that makes it another
     # agent's, or one whose answer the parent graph threw away.
     then = state.get(CALLS_KEY, None if _is_nested(request) else now)
-    chain = state.get(CHAIN_KEY) if round_.chain else None
-    is_same = chain and chain["calls"] == calls_digest(
-        round_.exchanges[0].message, request, options
-    )
-    return Circumstances(
+    return replace(
+        round_,
+        chain=round_.chain and _as_vetted(round_.chain, round_.exchanges[0].message, state),
         response_format=request.response_format,
-        chain=chain if is_same else None,
-        was_returned=round_.id == state.get(RETURNED_KEY) or round_.id in answered_now(request),
-        altered=now is not None and now != then,
-        edited=_upstream.edited_call_ids(state),
-        sent=request.messages,
-        watched=state.get(WATCHED_KEY, CALLS_KEY not in state),
-        changed={id_: flag for e in round_.exchanges for id_, flag in calls_run(e.message).items()},
+        was_returned=round_.id == state.get(RETURNED_KEY) or round_.id in notes.answered,
+        is_altered=now is not None and now != then,
+        tools=tools,
+        rounds_left=rounds_left,
     )
 
 
-def calls_run(message: AIMessage) -> dict[str | None, bool]:
-    """Give a message's calls that this process saw succeed, and whether each was changed.
+def watch(
+    message: AIMessage,
+    request: ModelRequest[Any],
+    options: Options,
+    after: RoundFacts | None = None,
+) -> dict[str, object]:
+    """Note a message's calls as they are now, so that a later edit shows. Give the state's part.
 
-    Outer middleware that builds a new result from a tool's own drops the marker that says so.
+    `after` is the round for which we wrote the message, unless the model wrote it.
     """
-    return _calls_run(message.id) if message.id else {}
+    update: dict[str, object] = {}
+    if not (after or message.tool_calls):
+        return update
+    notes = run_notes()
+    if after:
+        notes.answered.add(after.id)
+        update[RETURNED_KEY] = after.id
+    else:
+        notes.originals.clear()
+    notes.issued.add(message.id)
+    notes.succeeded.pop(message.id, None)  # A cached model gives the same ids again.
+    digest = _watched_digest(message, request, options)
+    if digest is None or not message.tool_calls:
+        return update
+    update |= {CALLS_KEY: digest, WATCHED_KEY: True}
+    if options.chain and chain_calls(message):
+        update[CHAIN_KEY] = {"calls": digest, **vet(message, request.tools, options)}
+        if _upstream.may_lose_checkpoints():
+            options.warn_once(
+                "durability",
+                'A chain is running without durability="sync". If the process is killed, steps '
+                "that have finished may run again when the thread resumes.",
+            )
+    return update
 
 
-@lru_cache(maxsize=4096)
-def _calls_run(message_id: str) -> dict[str | None, bool]:
-    return {}
+def _as_vetted(chain: Chain, head: AIMessage, state: Mapping[str, Any]) -> Chain:
+    vetted = state.get(CHAIN_KEY)
+    if not vetted or vetted["calls"] != _digest(head):
+        return replace(chain, is_altered=True)
+    names = vetted.get("names", {})
+    left = tuple(replace(s, tool=names[s.tool]) if s.tool in names else s for s in chain.left)
+    return replace(chain, left=left, problem=vetted["problem"] or chain.problem)
 
 
-def answered_now(request: ModelRequest[Any]) -> set[str]:
-    """Give the rounds that were answered in the running step, which the state does not yet hold.
-
-    Outer middleware that rejects an answer may call us again at once, with any state it likes.
-    """
-    task = request.runtime and request.runtime.execution_info
-    return _answered_in(task.task_id, task.node_first_attempt_time) if task else set()
+def _is_of_interest(message: AIMessage, options: Options) -> bool:
+    """Tell whether we may act on a message's calls, and so must know if they are edited."""
+    return bool(options.chain and step_of(message)) or any(
+        may_ask(call, options) or options.is_chain(call["name"]) for call in message.tool_calls
+    )
 
 
-@lru_cache(maxsize=4096)
-def _answered_in(task_id: str, started: float | None) -> set[str]:
-    return set()
+def _watched_digest(message: AIMessage, request: ModelRequest[Any], options: Options) -> str | None:
+    return _digest(message) if _is_of_interest(message, options) or _is_nested(request) else None
 
 
-def calls_digest(message: AIMessage, request: ModelRequest[Any], options: Options) -> str | None:
-    """Give a digest of the calls, or `None` if nothing hangs on their staying as they are."""
-    calls = message.tool_calls
-    is_asking = any(may_ask(call, options) or options.is_chain(call["name"]) for call in calls)
-    if not calls or not (is_asking or (options.chain and step_of(message)) or _is_nested(request)):
-        return None
-    text = json.dumps([_upstream.undispatched(call) for call in calls], sort_keys=True, default=str)
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
+def _digest(message: AIMessage) -> str:
+    calls = [_upstream.undispatched(call["name"], call["args"]) for call in message.tool_calls]
+    return hashlib.sha256(json.dumps(calls, sort_keys=True, default=str).encode()).hexdigest()[:16]
 
 
 def _is_nested(request: ModelRequest[Any]) -> bool:

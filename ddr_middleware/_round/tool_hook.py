@@ -15,16 +15,18 @@ from langchain_core.messages import (
 from langgraph.types import Command
 
 from ddr_middleware import _upstream
-from ddr_middleware._decision.references import strings_at, whole_reference
-from ddr_middleware._offer.tools import ARGUMENTS, own_result
+from ddr_middleware._data.placeholders import whole_placeholder
 from ddr_middleware._options import Options
-from ddr_middleware._round.messages import exchange_before
-from ddr_middleware._round.request import calls_run
+from ddr_middleware._round.messages import exchange_before, was_written
+from ddr_middleware._round.plan import strings_at
+from ddr_middleware._round.state import run_notes
 from ddr_middleware._stored import (
+    ARGUMENTS,
     BAD_CHAIN,
     CHAIN_KEY,
     PLACEHOLDER_REFUSAL,
     RAN_KEY,
+    own_result,
     ran,
     ran_changed,
     run_marker,
@@ -60,7 +62,8 @@ def _refusal(request: ToolCallRequest, options: Options) -> ToolMessage | None:
     elif options.teaches_placeholders and not options.is_signal(call["name"]):
         # By `save(text="{{1}}")` a model means an output, not those five characters.
         texts = (text.strip() for _, text in strings_at(call["args"]))
-        if not all(_was_written(text, request) for text in filter(_is_placeholder, texts)):
+        found = filter(_is_placeholder, texts)
+        if not all(was_written(text, _messages(request), request.tool) for text in found):
             problem = PLACEHOLDER_REFUSAL
     if not problem:
         return None
@@ -68,17 +71,8 @@ def _refusal(request: ToolCallRequest, options: Options) -> ToolMessage | None:
 
 
 def _is_placeholder(text: str) -> bool:
-    reference = whole_reference(text)
+    reference = whole_placeholder(text)
     return reference is not None and reference.number > 0
-
-
-def _was_written(text: str, request: ToolCallRequest) -> bool:
-    """Tell whether a user or a tool wrote a text, as in a message template that uses `{{1}}`."""
-    if request.tool and text in f"{request.tool.description} {request.tool.args}":
-        return True
-    # An error may only be quoting the model.
-    others = (m for m in _messages(request) if getattr(m, "status", None) != "error")
-    return any(text in message.text for message in others if message.type in ("human", "tool"))
 
 
 def _seen(request: ToolCallRequest) -> dict[str, Any]:
@@ -132,8 +126,7 @@ def _finished(
             **result.response_metadata,
             RAN_KEY: ran(result) if ran_changed(result) else seen,
         }
-        if result.status != "error" and (asking := _asking_message(request)):
-            calls_run(asking)[seen["call"]] = metadata[RAN_KEY]["changed"]
+        _note(result, request, options, changed=metadata[RAN_KEY]["changed"])
         return result.model_copy(update={"response_metadata": metadata})
     if isinstance(result, dict) and result.get("tool_call_id") == seen["call"]:
         return cast("_Value", _finished(convert_to_messages([result])[0], seen, request, options))
@@ -149,6 +142,20 @@ def _finished(
             messages = _with_own_results(messages, request, options)
         return replace(result, update={**result.update, "messages": messages})
     return result
+
+
+def _note(
+    result: ToolMessage, request: ToolCallRequest, options: Options, *, changed: bool
+) -> None:
+    notes = run_notes()
+    if not notes.tools:
+        notes.tools |= {tool.name: tool for tool in request.runtime.tools}
+    if request.tool:  # Middleware may have supplied it.
+        notes.tools[request.tool.name] = request.tool
+    if result.status != "error" and (asking := _asking_message(request)):
+        notes.succeeded.setdefault(asking.id, {})[result.tool_call_id] = changed
+        if options.makes_calls:
+            notes.originals[result.tool_call_id] = result
 
 
 def _with_own_results(messages: list[Any], request: ToolCallRequest, options: Options) -> list[Any]:

@@ -177,7 +177,7 @@ def test_a_result_that_context_editing_clears_is_passed_on_and_stays_cleared(run
     assert told(model).endswith("Step 3, echo:\na-z")
 
 
-def test_a_summary_in_mid_chain_stops_it_and_the_model_gets_the_results(run):
+def test_a_summary_in_mid_chain_stops_it_and_no_output_is_sent_in_the_users_role(run):
     summary = SummarizationMiddleware(
         ScriptedChatModel(["They wanted three."]), trigger=("messages", 5), keep=("messages", 2)
     )
@@ -186,7 +186,10 @@ def test_a_summary_in_mid_chain_stops_it_and_the_model_gets_the_results(run):
     assert (len(steps_made(state)), why_declined(state)) == (1, "chain_cut_off")
     _, note = model.requests[-1].messages
     assert note.type == "human"
-    assert note.content.endswith("No later step ran.]\n\nStep 1, echo:\na")
+    assert note.content == (
+        "[Your earlier run_steps call is no longer shown, nor is its output. "
+        "The last steps that ran: step 1 (echo). No later step ran.]"
+    )
 
 
 def test_a_step_that_a_guardrail_removes_is_not_made_again(run, tools, paid):

@@ -17,6 +17,8 @@ from tests.support.agents import (
     MODEL_ANSWER,
     build,
     direct_answer,
+    echo,
+    giving,
     reply,
     says,
     went_to_model,
@@ -148,8 +150,9 @@ def test_no_output_can_ask_for_a_return(output, trigger):
 @examples(60)
 @given(HOSTILE)
 def test_no_output_is_expanded_as_a_template(output):
-    step = [says(f"<{output}>"), says("other"), reply("{{1}}|{{2}}")]
-    agent, _ = build(step, options={"failed": lambda _: False})
+    step = [call("act"), says("other"), reply("{{1}}|{{2}}")]
+    tools = [giving(f"<{output}>"), echo]
+    agent, _ = build(step, tools=tools, options={"failed": lambda _: False})
     assert direct_answer(agent.invoke(QUESTION)) == f"<{output}>|other"
 
 

@@ -51,13 +51,9 @@ def test_a_model_that_was_taught_no_placeholder_means_the_text(run, save, saved,
     assert saved == ["{{1}}"]
 
 
-@pytest.mark.parametrize(
-    ("earlier", "answer"),
-    [({"id": "A1"}, None), ({"id": "R9"}, "R9 is refunded."), ({"total": 3}, "R9 is refunded.")],
-)
-def test_a_field_that_the_turns_first_call_also_has_must_agree(run, declines, earlier, answer):
-    state = run(build(says(earlier), [says({"id": "R9"}), reply("{{1.id}} is refunded.")])[0])
-    assert direct_answer(state) == answer if answer else "earlier call ({{1.id}})" in declines()[0]
+def test_a_reply_counts_from_its_own_message_so_an_agent_can_look_up_act_and_confirm(run):
+    agent, _ = build(says({"id": "A1"}), [says({"id": "R9"}), reply("Refunded, ref {{1.id}}.")])
+    assert direct_answer(run(agent)) == "Refunded, ref R9."
 
 
 def test_an_earlier_turn_does_not_count(run):

@@ -57,7 +57,8 @@ def after(output, **arguments):
         ("007", {"anything": "{{1}}"}, {"anything": "007"}),
         ("0.12345678901234567891", {"anything": "{{1}}"}, {"anything": "0.12345678901234567891"}),
         ('{"due": 39.90}', {"amount": "{{1.due}}"}, {"amount": "39.90"}),
-        ([1, 2], {"either": "{{1}}"}, {"either": [1, 2]}),
+        ([1, 2], {"either": "{{1}}"}, {"either": "[1, 2]"}),
+        ({"a": [1, 2]}, {"either": "{{1.a}}"}, {"either": [1, 2]}),
         (DATA, {"anything": {"a": ["{{1.items}}"]}}, {"anything": {"a": [[{"id": 7}]]}}),
         (
             DATA,

@@ -7,7 +7,7 @@ import pytest
 from langchain_core.callbacks import BaseCallbackHandler
 from langsmith import trace, tracing_context
 
-from ddr_middleware._decision.outcomes import Reason
+from ddr_middleware._stored import Reason
 from ddr_middleware._upstream import add_to_trace
 from ddr_middleware.testing import call, chain
 from tests.support.agents import (

@@ -1,5 +1,7 @@
 """A bad chain runs nothing, and the model is told what to mend."""
 
+import json
+
 import pytest
 from langchain.agents.middleware import wrap_model_call
 
@@ -31,7 +33,11 @@ BAD = {
     "too long": (chain(*[says("a")] * 26), "26 steps, and 25 is the most"),
     "another argument": (call("run_steps", steps=[FIRST], reply="Hi"), "not 'reply'"),
     "not a step": (then("echo"), "Step 2 must be"),
-    "another key": (then({"tool": "echo", "arguments": "{}"}), "not 'arguments'"),
+    "another key": (then({"tool": "echo", "when": "{}"}), "not 'when'"),
+    "two names": (then({"tool": "echo", "name": "final"}), "Step 2 must be"),
+    "trailing comma": (then({"tool": "echo", "args": '{"output": "{{1}}",}'}), "no trailing comma"),
+    "single quotes": (then({"tool": "echo", "args": "{'output': '{{1}}'}"}), "not single quotes"),
+    "huge integer": (then({"tool": "echo", "args": f'{{"output": {10**20}}}'}), "too large"),
     "not JSON": (then({"tool": "echo", "args": '{"output": {{1}}}'}), "goes in quotes"),
     "not a number": (then({"tool": "echo", "args": '{"output": NaN}'}), "not valid JSON"),
     "infinite": (then({"tool": "echo", "args": '{"output": 1e999}'}), "not valid JSON"),
@@ -84,6 +90,11 @@ def test_a_tool_that_was_not_offered_in_that_request_does_not_run():
         [{"tool": "echo", "args": {"output": "a\nb"}}, {"tool": "return_direct"}],
         [{"tool": "echo", "args": '{"output": "a\nb"}'}, {"tool": "return_direct", "args": ""}],
         '[{"tool": "echo", "args": {"output": "a\\nb"}}, {"tool": "return_direct", "args": null}]',
+        [{"name": "functions.echo", "parameters": {"output": "a\nb"}}, {"name": "return_direct"}],
+        [
+            {"tool": "default_api.echo", "arguments": json.dumps(json.dumps({"output": "a\nb"}))},
+            {"tool": "functions.return_direct"},
+        ],
     ],
 )
 def test_the_other_ways_in_which_models_write_steps_are_accepted(run, steps):

@@ -1,0 +1,76 @@
+"""Gives data to a parameter with no value rounded, renamed or dropped, or does not give it."""
+
+import re
+
+from langchain_core.messages import ToolMessage
+
+from ddr_middleware._data.fields import Missing, as_json, as_text, content_data, is_json, walk
+from ddr_middleware._data.reprs import Number, Rekeyed, plain_text
+from ddr_middleware._data.schemas import Schema
+from ddr_middleware._data.text import is_empty, text_blocks, text_of
+
+INTEGER_LIMIT = 2**63  # A checkpointer cannot store a larger one.
+
+_JSON_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*+)(?P<fraction>(?:\.[0-9]++)?(?:[eE][+-]?[0-9]++)?)")
+
+
+def output_argument(result: ToolMessage, schema: Schema) -> object:
+    """Give a whole output as a parameter takes it, or `Missing`."""
+    text, types = text_of(result), schema.types
+    if text is None or is_empty(text):
+        return Missing
+    if "string" in types:
+        return text
+    data = content_data(result)
+    if types or (isinstance(data, dict | list) and all(map(is_json, text_blocks(result) or ()))):
+        return field_argument(data, schema)
+    number = _number(text, types)
+    return number if number is not None and repr(number) == text else text
+
+
+def field_argument(data: object, schema: Schema) -> object:
+    """Give a field as a parameter takes it, or `Missing`."""
+    if as_text(data) is None or any(isinstance(value, Rekeyed) for _, value in walk(data)):
+        return Missing
+    try:
+        return _exact(data, schema)
+    except ValueError:
+        return Missing
+
+
+def _exact(value: object, schema: Schema) -> object:
+    """Keep a value's type where the schema allows it. Left to a tool's parser, "007" becomes 7."""
+    types = schema.types
+    if isinstance(value, dict) and (not types or "object" in types):
+        return {key: _exact(item, schema.at(key)) for key, item in value.items()}
+    if isinstance(value, list) and (not types or "array" in types):
+        return [_exact(item, schema.at(index)) for index, item in enumerate(value)]
+    if value is None or (isinstance(value, bool) and (not types or "boolean" in types)):
+        return value
+    text = plain_text(value)
+    spelling = value.spelling if isinstance(value, Number) else text or ""
+    number = _number(spelling, types)
+    if "string" in types:
+        # A `Decimal` takes both, and only text keeps the zero of 39.90.
+        if isinstance(value, Number) and number is not None and repr(number) == spelling:
+            return number
+        return as_json(value) if text is None else text
+    if not (types or isinstance(value, Number)):
+        return text
+    if number is None:
+        raise ValueError("The parameter cannot take this value as it is.")
+    return number
+
+
+def _number(spelling: str, types: set[str]) -> int | float | None:
+    """Give the number, if one of these types holds it without rounding."""
+    found, value = _JSON_NUMBER.fullmatch(spelling), Number(spelling).value
+    if found is None or value is None:
+        return None
+    as_float = float(spelling)
+    fits_float = (not types or "number" in types) and Number(repr(as_float)).value == value
+    if found["fraction"] and fits_float:
+        return as_float
+    is_whole = -INTEGER_LIMIT <= value < INTEGER_LIMIT and value == int(value)
+    is_taken = not types or "integer" in types or (fits_float and as_float == value)
+    return int(value) if is_whole and is_taken else None

@@ -1,0 +1,85 @@
+"""The arguments with which the model asks under `trigger="argument"`. Their wording is frozen."""
+
+import weakref
+from typing import NamedTuple
+
+from langchain.agents.middleware import ToolCallRequest
+from langchain_core.tools import BaseTool
+
+from ddr_middleware._data.schemas import Tool, parameters_of
+from ddr_middleware._offer.tools import REPLY_DESCRIPTION, Tools
+from ddr_middleware._options import Options
+from ddr_middleware._stored import ARGUMENTS, FLAG_ARGUMENT, REPLY_ARGUMENT
+
+# Plain types: some providers refuse a union with null.
+_FLAG = {
+    "type": "boolean",
+    "description": "End the turn with this output. Not if you must read it first.",
+}
+_REPLY = {"type": "string", "description": REPLY_DESCRIPTION}
+
+
+class _Cached(NamedTuple):
+    original: weakref.ref[BaseTool]
+    description: str
+    args_schema: object
+    widened: BaseTool | None
+
+
+class ArgumentTrigger:
+    """Offers copies of the tools with a wider schema. The user's tools are never changed."""
+
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        # Tools are unhashable, and other middleware may make new ones for every request.
+        self._cache: dict[int, _Cached] = {}
+
+    def __reduce__(self) -> tuple[type["ArgumentTrigger"], tuple[Options]]:
+        return type(self), (self._options,)  # The cache holds weak references.
+
+    def widen(self, tools: Tools) -> Tools:
+        return [
+            (self._widened(tool) or tool)
+            if isinstance(tool, BaseTool) and self._takes_arguments(tool.name)
+            else tool
+            for tool in tools
+        ]
+
+    def _takes_arguments(self, name: str) -> bool:
+        return self._options.may_end_turn(name) and not self._options.is_chain(name)
+
+    def is_widened(self, tool: Tool | None) -> bool:
+        """Tell whether the trigger's arguments in a call to a tool are ours, and not its own."""
+        return isinstance(tool, BaseTool) and self._widened(tool) is not None
+
+    def strip(self, request: ToolCallRequest) -> ToolCallRequest:
+        arguments = request.tool_call["args"]
+        if ARGUMENTS.isdisjoint(arguments) or not self.is_widened(request.tool):
+            return request
+        call = request.tool_call.copy()
+        call["args"] = {name: value for name, value in arguments.items() if name not in ARGUMENTS}
+        return request.override(tool_call=call)
+
+    def _widened(self, tool: BaseTool) -> BaseTool | None:
+        key, cache = id(tool), self._cache
+        cached = cache.get(key)
+        if (
+            cached is None
+            or cached.original() is not tool
+            or cached.description is not tool.description
+            or cached.args_schema is not tool.args_schema
+        ):
+            original = weakref.ref(tool, lambda _: cache.pop(key, None))
+            cached = _Cached(original, tool.description, tool.args_schema, self._copy(tool))
+            cache[key] = cached
+        return cached.widened
+
+    def _copy(self, tool: BaseTool) -> BaseTool | None:
+        schema = parameters_of(tool)
+        if schema is None or not ARGUMENTS.isdisjoint(schema.get("properties") or ()):
+            return None
+        properties = {**(schema.get("properties") or {}), FLAG_ARGUMENT: _FLAG}
+        if self._options.reply_may_hide(tool.name):
+            properties[REPLY_ARGUMENT] = _REPLY
+        wider = {"type": "object", **schema, "properties": properties}
+        return tool.model_copy(update={"args_schema": wider})

@@ -1,0 +1,87 @@
+"""Our keys in the agent's state, and the notes that last for one run."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, NotRequired, Self
+
+from langchain.agents.middleware import AgentState
+from langchain.agents.middleware.types import PrivateStateAttr
+from langchain_core.messages import ToolMessage
+from langchain_core.tools import BaseTool
+from langgraph.channels import UntrackedValue
+
+from ddr_middleware import _upstream
+from ddr_middleware._stored import RUN_KEY
+
+
+class RunNotes(dict[str, Any]):
+    """What our hooks have seen in this run. To whatever prints or copies the state, it is empty.
+
+    Attributes:
+        issued: The ids of the messages with calls that were written in this run.
+        succeeded: By message id and call id, the calls that ran, and whether each was changed.
+            Outer middleware that builds a result anew drops the marker that says so.
+        originals: By call id, the results since the model last spoke, as the tools gave them.
+        answered: The rounds that we have acted on. Outer middleware that rejects an answer may
+            call us again at once, before the state holds that.
+        tools: The agent's tools, which outer middleware may have stopped offering.
+    """
+
+    def __init__(self) -> None:
+        self.issued: set[str | None] = set()
+        self.succeeded: dict[str | None, dict[str | None, bool]] = {}
+        self.originals: dict[str | None, ToolMessage] = {}
+        self.answered: set[str] = set()
+        self.tools: dict[str | None, BaseTool] = {}
+        self._step: int | None = None
+        self._steps_a_round = 2
+
+    def __reduce__(self) -> tuple[type[dict[str, Any]], tuple[()]]:
+        return dict, ()
+
+    def rounds_left(self) -> float:
+        """Count the rounds that fit the recursion limit. Each call also measures the last one."""
+        if (steps := _upstream.graph_steps()) is None:
+            return float("inf")
+        now, last = steps
+        if self._step is not None:  # Other middleware's nodes make a round longer.
+            self._steps_a_round = max(self._steps_a_round, now - self._step)
+        self._step = now
+        return (last - now) // self._steps_a_round - 1  # The answer needs about one more.
+
+
+class _RunChannel(UntrackedValue[dict[str, Any]]):
+    """Gives each run notes of its own, which no checkpoint holds and no node can replace."""
+
+    def from_checkpoint(self, checkpoint: dict[str, Any]) -> Self:
+        channel = super().from_checkpoint(checkpoint)
+        channel.value = RunNotes()
+        return channel
+
+    def update(self, values: Sequence[dict[str, Any]]) -> bool:
+        return False
+
+
+class DirectReturnState(AgentState[Any]):
+    """The agent's state, with our private keys.
+
+    Attributes:
+        direct_return_round: The id of the last round that was returned.
+        direct_return_calls: A digest of the last watched tool calls, as the model made them.
+        direct_return_watched: Whether our tool hook marks the results of those calls. Version
+            0.1.0 marked none.
+        direct_return_chain: How the last chain fits the tools that the model was offered, with a
+            digest of the chain.
+        direct_return_run: The run's `RunNotes`.
+    """
+
+    direct_return_round: NotRequired[Annotated[str, PrivateStateAttr]]
+    direct_return_calls: NotRequired[Annotated[str, PrivateStateAttr]]
+    direct_return_watched: NotRequired[Annotated[bool, PrivateStateAttr]]
+    direct_return_chain: NotRequired[Annotated[dict[str, Any], PrivateStateAttr]]
+    direct_return_run: NotRequired[Annotated[dict[str, Any], _RunChannel, PrivateStateAttr]]
+
+
+def run_notes() -> RunNotes:
+    """Give the running graph's notes. Outer middleware may hand us any state that it likes."""
+    notes = _upstream.graph_value(RUN_KEY)
+    return notes if isinstance(notes, RunNotes) else RunNotes()
