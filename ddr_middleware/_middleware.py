@@ -42,11 +42,13 @@ from ddr_middleware._options import (
     Formatter,
     Options,
     tool_names,
+    warn_of_idle_rules,
     warn_of_misspelt_names,
 )
 from ddr_middleware._round.facts import RoundFacts
 from ddr_middleware._round.request import read_request, watch
-from ddr_middleware._round.state import DirectReturnState
+from ddr_middleware._round.rules import Rule, checked_rules
+from ddr_middleware._round.state import DirectReturnState, run_notes
 from ddr_middleware._round.tool_hook import ToolResult, arun_call, run_call
 from ddr_middleware._stored import RETURNED_KEY, SHADOW_KEY
 
@@ -81,6 +83,7 @@ class DirectReturnMiddleware(AgentMiddleware[DirectReturnState, Any, Any]):
         reply: bool | Iterable[str] = True,
         chain: bool = False,
         read_only: Iterable[str] = (),
+        follow: Mapping[str, Rule] | None = None,
         allow: Iterable[str] | None = None,
         ignore: Iterable[str] = BOOKKEEPING_TOOLS,
         decide: Decide | None = None,
@@ -106,6 +109,13 @@ class DirectReturnMiddleware(AgentMiddleware[DirectReturnState, Any, Any]):
                 are made one after another, with no model call between them.
             read_only: The names of the tools that change nothing. In a chain these lookups run
                 at once, and whatever earlier results say.
+            follow: By tool name, the lookups to make after its result and before the model reads
+                it. Each must be in `read_only`.
+
+                - A dict from a tool to its arguments: `{"get_order": {"id": "{{1.orders.*}}"}}`.
+                  `{{1}}` is the result, and `*` every item of a list.
+                - A sync function of the call and its result: it gives calls, each with a
+                  `name` and `args`.
             allow: The names of the tools that may end a turn, or that a chain may go past.
                 `None` is all of them.
             ignore: The names of bookkeeping tools, whose output is never part of an answer.
@@ -133,13 +143,15 @@ class DirectReturnMiddleware(AgentMiddleware[DirectReturnState, Any, Any]):
             ValueError: If an option is not one of its accepted forms.
         """
         super().__init__()
+        lookups = tool_names("read_only", read_only)
         self._options = Options(
             trigger=trigger,
             reply=reply
             if isinstance(reply, bool)
             else tool_names("reply", reply, "True, False or "),
             chain=chain,
-            read_only=tool_names("read_only", read_only),
+            read_only=lookups,
+            follow=checked_rules({} if follow is None else follow, lookups),
             allow=None if allow is None else tool_names("allow", allow),
             ignore=tool_names("ignore", ignore),
             failed=failed,
@@ -250,6 +262,8 @@ class DirectReturnMiddleware(AgentMiddleware[DirectReturnState, Any, Any]):
             warn_of_misspelt_names(
                 self._unchecked_names, filter(None, map(name_of, tools)), options
             )
+        if options.follow and (every_tool := run_notes().tools):  # Known once a tool has run.
+            warn_of_idle_rules({*every_tool, *map(name_of, tools)}, options)
         # A structured response is the model's to write, so it is offered no way to ask.
         may_ask = request.response_format is None
         if self._own_tools:

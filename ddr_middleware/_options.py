@@ -6,11 +6,13 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 from langchain_core.messages import ToolCall, ToolMessage
 
 from ddr_middleware._decision.guess import looks_failed
+from ddr_middleware._round.rules import Rule
 from ddr_middleware._stored import CHAIN_NAME
 from ddr_middleware._upstream import undispatched
 
@@ -32,6 +34,7 @@ class Options:
     reply: bool | frozenset[str] = True
     chain: bool = False
     read_only: frozenset[str] = frozenset()
+    follow: Mapping[str, Rule] = field(default_factory=dict)
     allow: frozenset[str] | None = None
     ignore: frozenset[str] = frozenset(BOOKKEEPING_TOOLS)
     decide: "Decide | None" = None
@@ -86,14 +89,18 @@ class Options:
 
     @property
     def makes_calls(self) -> bool:
-        return self.chain
+        return self.chain or bool(self.follow)
 
     @property
     def named_tools(self) -> frozenset[str]:
         listed = () if isinstance(self.reply, bool) else self.reply
-        return frozenset(
-            {*listed, *(self.allow or ()), *self.succeeded, *self.formatters, *self.read_only}
-        )
+        by_name = (self.succeeded, self.formatters, self.follow)
+        return self.read_only.union(listed, self.allow or (), *by_name)
+
+    @cached_property
+    def tools_in_rules(self) -> frozenset[str]:
+        dicts = (rule for rule in self.follow.values() if isinstance(rule, Mapping))
+        return frozenset(self.follow).union(*dicts)
 
     def reply_may_hide(self, tool_name: str) -> bool:
         return self.reply if isinstance(self.reply, bool) else tool_name in self.reply
@@ -110,13 +117,19 @@ class Options:
     def is_lookup(self, tool_name: str, arguments: dict[str, Any]) -> bool:
         return str(undispatched(tool_name, arguments)[0]) in self.read_only
 
+    def has_rule(self, call: ToolCall) -> bool:
+        return str(undispatched(call["name"], call["args"])[0]) in self.follow
+
     def may_end_turn(self, tool_name: str) -> bool:
         return tool_name not in self.ignore and (self.allow is None or tool_name in self.allow)
 
     def warn_once(self, about: object, message: str, *arguments: object) -> None:
         if about not in self._warned:
-            self._warned.add(about)
+            self.never_warn(about)
             logging.getLogger("ddr_middleware").warning(message, *arguments)
+
+    def never_warn(self, about: object) -> None:
+        self._warned.add(about)
 
 
 def require(option: str, value: object, valid: object, accepted: str) -> None:
@@ -149,11 +162,19 @@ def warn_of_misspelt_names(unchecked: set[str], offered: Iterable[str], options:
         unchecked.discard(name)
         nearest = get_close_matches(name.lower(), by_lower_case, n=1)
         if name not in tools and nearest:
-            logging.getLogger("ddr_middleware").warning(
+            options.warn_once(
+                name,
                 "An option names the tool %r, which the model was not offered. Did you mean %r?",
                 name,
                 by_lower_case[nearest[0]],
             )
+
+
+def warn_of_idle_rules(tools: Set[str | None], options: Options) -> None:
+    """Warn once of each tool in a `follow` rule that is not among all of the agent's."""
+    for name in sorted(options.tools_in_rules - tools):
+        known = sorted(tool for tool in tools if tool and not options.is_ours(tool))
+        options.warn_once(name, "`follow` names %r, but the agent's tools are %s.", name, known)
 
 
 def _is_by_name(value: object, is_valid: Callable[[object], bool]) -> bool:

@@ -20,6 +20,8 @@ DECLINED_KEY = "direct_return_declined"
 STEP_KEY = "direct_return_step"
 RAN_KEY = "direct_return_ran"
 UNSAID_KEY = "direct_return_reply_unsaid"
+FOLLOW_KEY = "direct_return_follow"
+SHADOW_FOLLOW_KEY = "direct_return_shadow_follow"
 
 # In a step's `additional_kwargs`, which leaves its `response_metadata` as programs know it.
 STEP_NUMBERS_KEY = "direct_return_step_numbers"
@@ -29,6 +31,7 @@ RETURNED_KEY = "direct_return_round"
 CALLS_KEY = "direct_return_calls"
 WATCHED_KEY = "direct_return_watched"
 CHAIN_KEY = "direct_return_chain"
+OFFERED_KEY = "direct_return_offered"
 RUN_KEY = "direct_return_run"
 
 # In a tool's `metadata`.
@@ -57,6 +60,9 @@ PLACEHOLDER_REFUSAL = (
     "Error: this call did not run. One of its arguments is only a placeholder, and an ordinary "
     "call fills in none. Call it again with the value itself."
 )
+
+# Of a round's follow-ups, the model is sent this much output.
+FOLLOW_UP_CHARACTERS = 50_000
 
 Trigger = Literal["tool", "argument", "result", "decide"]
 
@@ -101,6 +107,7 @@ class Reason(StrEnum):
     MODELS_OWN_CALL = "the next call works only if the model makes it"
     RECURSION_LIMIT = "the run is close to its limit of steps"
     SERVER_TOOL_PENDING = "a tool that the provider runs has yet to give its result"
+    AFTER_FOLLOW_UPS = "the request may mean the output of a follow-up"
 
     @property
     def code(self) -> str:
@@ -132,6 +139,16 @@ def step_numbers(message: BaseMessage) -> dict[str | None, int]:
     """Give the number of each of a step's calls, by its id. Version 0.2.0 stored none."""
     numbers = message.additional_kwargs.get(STEP_NUMBERS_KEY)
     return numbers if isinstance(numbers, dict) else {}
+
+
+def follow_up_of(message: BaseMessage) -> dict[str, Any]:
+    """Give the marker of a message that makes follow-ups, or nothing if it is another.
+
+    It has their `level`; `after`, which maps each call's id to that of the call it follows; and
+    the `marks` that wait for the model's next message.
+    """
+    marker = message.response_metadata.get(FOLLOW_KEY)
+    return marker if isinstance(marker, dict) and isinstance(message, AIMessage) else {}
 
 
 def own_result(tool_name: str) -> str:

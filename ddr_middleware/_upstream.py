@@ -13,6 +13,7 @@ from langchain.agents.structured_output import AutoStrategy, ProviderStrategy, T
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
 from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tools import BaseTool
+from langgraph.prebuilt.tool_node import ToolInvocationError
 from langsmith import get_current_run_tree
 
 from ddr_middleware._data.text import text_of
@@ -53,6 +54,14 @@ _NORMAL_ENDING = re.compile(
     "|completed|complete|finished|success|ok|200)*+",
     re.IGNORECASE,
 )
+
+
+class HandledToolError(ToolInvocationError):
+    """Outer middleware sees an exception and may retry. The tool node then makes it a result."""
+
+    def __init__(self, message: str) -> None:
+        Exception.__init__(self, message)
+        self.message = message
 
 
 def edited_call_ids(state: Mapping[str, Any]) -> Collection[str]:

@@ -1,11 +1,12 @@
 """Gives data to a parameter with no value rounded, renamed or dropped, or does not give it."""
 
+import json
 import re
 
 from langchain_core.messages import ToolMessage
 
 from ddr_middleware._data.fields import Missing, as_json, as_text, content_data, is_json, walk
-from ddr_middleware._data.reprs import Number, Rekeyed, plain_text
+from ddr_middleware._data.reprs import DEPTH_LIMIT, Number, Rekeyed, plain_text
 from ddr_middleware._data.schemas import Schema
 from ddr_middleware._data.text import is_empty, text_blocks, text_of
 
@@ -36,6 +37,20 @@ def field_argument(data: object, schema: Schema) -> object:
         return _exact(data, schema)
     except ValueError:
         return Missing
+
+
+def is_storable(arguments: object) -> bool:
+    """Tell whether arguments are plain JSON that a checkpointer can store."""
+    try:
+        json.dumps(arguments, ensure_ascii=False, allow_nan=False).encode()
+    except (TypeError, ValueError, RecursionError):
+        return False
+    return not any(
+        len(place) > DEPTH_LIMIT
+        or (isinstance(value, int) and not -INTEGER_LIMIT <= value < INTEGER_LIMIT)
+        or (isinstance(value, dict) and not all(isinstance(key, str) for key in value))
+        for place, value in walk(arguments)
+    )
 
 
 def _exact(value: object, schema: Schema) -> object:

@@ -2,7 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from copy import deepcopy
+from typing import Any
 
 from langchain_core.messages import ToolMessage
 
@@ -92,6 +94,19 @@ def walk(data: object) -> Iterator[tuple[Place, object]]:
         if isinstance(value, dict | list):
             items = value.items() if isinstance(value, dict) else enumerate(value)
             pending += reversed([((*place, key), item) for key, item in items])
+
+
+def strings_in(data: object) -> list[tuple[Place, str]]:
+    return [(place, value) for place, value in walk(data) if isinstance(value, str)]
+
+
+def with_strings(data: dict[str, Any], change: Callable[[Place, str], object]) -> dict[str, Any]:
+    """Give a copy of data, with what a function makes of each string in that string's place."""
+    copy = deepcopy(data)
+    for place, text in strings_in(data):
+        holder: Any = field(copy, place[:-1])
+        holder[place[-1]] = change(place, text)
+    return copy
 
 
 def as_text(value: object) -> str | None:

@@ -54,15 +54,27 @@ class Answer:
 
 @dataclass(frozen=True)
 class Calls:
-    """Calls to make at once in the model's place, with their real arguments.
-
-    Attributes:
-        places: Where the result of each belongs: the number of its step.
-    """
+    """Calls to make at once in the model's place, with their real arguments."""
 
     calls: tuple[ToolCall, ...]
-    places: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Steps(Calls):
+    numbers: tuple[int, ...]
     chain_id: str
 
 
-Outcome = Answer | Calls | Declined
+@dataclass(frozen=True)
+class FollowUps(Calls):
+    """One level of follow-ups.
+
+    Attributes:
+        after: For each, the id of the call that it follows.
+    """
+
+    after: tuple[str, ...]
+    level: int
+
+
+Outcome = Answer | Steps | FollowUps | Declined

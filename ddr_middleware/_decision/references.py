@@ -3,7 +3,6 @@
 import re
 import uuid
 from collections.abc import Mapping
-from copy import deepcopy
 from functools import cached_property
 from typing import Any
 
@@ -11,14 +10,14 @@ from langchain_core.messages import ToolCall
 
 from ddr_middleware import _upstream
 from ddr_middleware._data.exact import field_argument, output_argument
-from ddr_middleware._data.fields import Missing, Place, content_data, field, walk
+from ddr_middleware._data.fields import Missing, Place, content_data, field, walk, with_strings
 from ddr_middleware._data.placeholders import BRACES, Placeholder, parse, whole_placeholder
 from ddr_middleware._data.reprs import plain_text
 from ddr_middleware._data.schemas import Schema, Tool, parameters_of
 from ddr_middleware._data.text import text_of
 from ddr_middleware._round.facts import Record
-from ddr_middleware._round.plan import Step, strings_at
-from ddr_middleware._stored import FREE_TEXT_KEY, Reason
+from ddr_middleware._round.plan import Step
+from ddr_middleware._stored import FREE_TEXT_KEY, REPLY_ARGUMENT, Reason
 
 _PLAIN = re.compile(
     r"""
@@ -56,23 +55,24 @@ class Filler:
     """
 
     def __init__(self, step: Step, tools: Mapping[str | None, Tool], *, may_pick: bool) -> None:
-        self._step, self._may_pick = step, may_pick
+        self.step, self._may_pick = step, may_pick
         target, arguments = _upstream.undispatched(step.tool, step.args)
         self._tool = tools.get(str(target))
         self._is_known = step.tool in tools
         self._wrapping = 0 if arguments is step.args else 1  # A dispatcher nests the arguments.
 
-    def call(self, records: Mapping[int, Record]) -> ToolCall:
-        """Give the call, with the outputs of these records, by their numbers.
+    def call(self, records: Mapping[int, Record], written: dict[str, Any]) -> ToolCall:
+        """Give the step's call: these arguments, with the records' outputs, by their numbers.
 
         Raises:
             UnusableReferenceError: If a reference has no exact value, or is unsafe where it is.
         """
-        arguments = deepcopy(self._step.args)
-        for place, text in strings_at(self._step.args):
-            holder: Any = field(arguments, place[:-1])
-            holder[place[-1]] = self._filled(text, place[self._wrapping :], records)
-        return new_call(self._step.tool, arguments)
+
+        def filled(place: Place, text: str) -> object:
+            is_reply = place == (REPLY_ARGUMENT,)
+            return text if is_reply else self._filled(text, place[self._wrapping :], records)
+
+        return new_call(self.step.tool, with_strings(written, filled))
 
     @cached_property
     def schema(self) -> Schema:
@@ -133,7 +133,7 @@ def _is_redacted(record: Record, path: tuple[str, ...], *, as_text: bool) -> boo
         value, original = text_of(now), text_of(then)
         return _stands_in(value, original)
     data = field(record.data if path else content_data(now), path)
-    before = field(content_data(then), path) if is_changed else Missing
+    before = field(record.original_data, path) if is_changed else Missing
     return any(
         _stands_in(plain_text(value), plain_text(field(before, place)))
         or (isinstance(value, dict) and any(map(_upstream.is_redaction, value)))

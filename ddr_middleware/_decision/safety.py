@@ -28,6 +28,9 @@ def answer_objections(round_: RoundFacts, options: Options) -> Iterator[Declined
     if chain and chain.is_altered:
         yield Declined(Reason.ALTERED)
     yield from irregularities(round_, round_.exchanges)
+    if round_.follow_ups and (round_.placeholders or not round_.replies):
+        # The model read the follow-ups as part of a result, and may mean them too.
+        yield Declined(Reason.AFTER_FOLLOW_UPS)
     for record in (record for exchange in round_.exchanges for record in exchange.records):
         yield from _flaws(record)
     if all(call["name"] in options.ignore for call in round_.calls):
@@ -52,6 +55,13 @@ def passing_objections(round_: RoundFacts, options: Options, *, to_act: bool) ->
             yield Declined(Reason.NOT_ALLOWED, record.tool)
     if to_act:
         yield from _unpassed(round_.records, round_, options)
+
+
+def follow_up_objections(round_: RoundFacts) -> Iterator[Declined]:
+    """Find why a round may have no follow-ups, or no further level of them."""
+    if round_.chain and round_.chain.is_cut_off:
+        yield Declined(Reason.CHAIN_CUT_OFF)
+    yield from irregularities(round_, (*round_.exchanges, *round_.follow_ups))
 
 
 def source_objections(record: Record, options: Options) -> Iterator[Declined]:

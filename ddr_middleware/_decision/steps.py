@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from langchain_core.messages import ToolCall
 
 from ddr_middleware import _upstream
-from ddr_middleware._decision.outcomes import Calls, Declined
+from ddr_middleware._decision.outcomes import Declined, Steps
 from ddr_middleware._decision.references import Filler, UnusableReferenceError
 from ddr_middleware._decision.safety import passing_objections, source_objections
 from ddr_middleware._options import Options
@@ -14,7 +14,7 @@ from ddr_middleware._round.plan import Step
 from ddr_middleware._stored import Reason
 
 
-def next_steps(round_: RoundFacts, chain: Chain, options: Options) -> Calls | Declined:
+def next_steps(round_: RoundFacts, chain: Chain, options: Options) -> Steps | Declined:
     """Give a chain's next action or its next lookups, or the reason why it stops."""
     if objection := next(_objections(round_, chain, options), None):
         return objection
@@ -29,7 +29,7 @@ def next_steps(round_: RoundFacts, chain: Chain, options: Options) -> Calls | De
     # A chain that will not fit leaves the model a round for the rest of its calls.
     if round_.rounds_left < (1 if len(calls) == len(chain.left) else 2):
         return Declined(Reason.RECURSION_LIMIT)
-    return Calls(tuple(calls.values()), tuple(calls), chain_id=chain.id)
+    return Steps(tuple(calls.values()), tuple(calls), chain_id=chain.id)
 
 
 def _objections(round_: RoundFacts, chain: Chain, options: Options) -> Iterator[Declined]:
@@ -64,7 +64,7 @@ def _call(step: Step, round_: RoundFacts, options: Options) -> ToolCall | Declin
         if objection := next(source_objections(source, options), None):
             return objection
     try:
-        call = Filler(step, round_.tools, may_pick=is_lookup).call(sources)
+        call = Filler(step, round_.tools, may_pick=is_lookup).call(sources, step.args)
     except UnusableReferenceError as error:
         return Declined(error.reason, step.tool, detail=str(error.reference))
     return Declined(Reason.MODELS_OWN_CALL, step.tool) if _upstream.reads_a_skill(call) else call

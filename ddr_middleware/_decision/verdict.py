@@ -7,7 +7,8 @@ from typing import TypeVar
 from langgraph.errors import GraphBubbleUp
 
 from ddr_middleware._decision.answer import compose
-from ddr_middleware._decision.outcomes import Answer, Calls, Declined, Outcome
+from ddr_middleware._decision.follow_ups import next_follow_ups
+from ddr_middleware._decision.outcomes import Answer, Declined, FollowUps, Outcome, Steps
 from ddr_middleware._decision.safety import answer_objections
 from ddr_middleware._decision.steps import next_steps
 from ddr_middleware._decision.vote import Vote
@@ -20,24 +21,36 @@ _Outcome = TypeVar("_Outcome")
 
 @dataclass(frozen=True)
 class Verdict:
-    """What came of a round, in order. With no outcome, the model just goes on as usual."""
+    """What came of a round. With no outcome, the model just goes on as usual.
+
+    Attributes:
+        first: What came of a request to return, or of a running chain.
+        follow_ups: What came of the `follow` rules, if the model was to be called next.
+    """
 
     round: RoundFacts
-    outcomes: tuple[Outcome, ...]
+    first: Outcome | None
+    follow_ups: FollowUps | Declined | None = None
     shadow: bool = False
 
     @property
-    def action(self) -> Answer | Calls | None:
+    def outcomes(self) -> list[Outcome]:
+        return [outcome for outcome in (self.first, self.follow_ups) if outcome]
+
+    @property
+    def action(self) -> Answer | Steps | FollowUps | None:
         """What takes the place of the model call."""
-        last = self.outcomes[-1] if self.outcomes else None
+        last = self.follow_ups or self.first
         return None if isinstance(last, Declined | None) or self.is_shadowed(last) else last
 
     def is_shadowed(self, outcome: Outcome) -> bool:
-        return self.shadow and isinstance(outcome, Answer)
+        return self.shadow and isinstance(outcome, Answer | FollowUps)
 
 
 def propose(round_: RoundFacts, options: Options) -> Outcome | None:
     """Decide, but for the vote of `decide` on an answer."""
+    if round_.follow_ups and not round_.was_read:  # It was judged before they were made.
+        return None
     if chain := round_.running_chain:
         return guarded(lambda: next_steps(round_, chain, options))
     if round_.chain and round_.is_altered:
@@ -47,10 +60,14 @@ def propose(round_: RoundFacts, options: Options) -> Outcome | None:
 
 
 def conclude(round_: RoundFacts, options: Options, proposal: Outcome | None, vote: Vote) -> Verdict:
-    """Weigh in what `decide` said."""
+    """Weigh in what `decide` said. If the model would be called next, follow-ups come first."""
     if isinstance(proposal, Answer):
         proposal = _if_news(settle(round_, proposal, vote), round_)
-    return Verdict(round_, (proposal,) if proposal else (), options.shadow)
+    follow_ups = None
+    if options.follow and isinstance(proposal, Declined | None):
+        follow_ups = guarded(lambda: next_follow_ups(round_, options))
+    # One reason may stop both.
+    return Verdict(round_, proposal, follow_ups if follow_ups != proposal else None, options.shadow)
 
 
 def answer_for(round_: RoundFacts, options: Options) -> Answer | Declined:

@@ -9,7 +9,7 @@ from langchain_core.callbacks import adispatch_custom_event, dispatch_custom_eve
 from langchain_core.runnables.config import ensure_config
 
 from ddr_middleware import _upstream
-from ddr_middleware._decision.outcomes import Answer, Calls, Declined, Outcome
+from ddr_middleware._decision.outcomes import Answer, Calls, Declined, FollowUps, Outcome, Steps
 from ddr_middleware._decision.verdict import Verdict
 
 EVENT_NAME = "direct_return"
@@ -22,6 +22,7 @@ _MESSAGES = {
     "declined": "Direct return declined",
     "step": "Chain step",
     "stopped": "Chain stopped",
+    "followed": "Follow-ups made",
 }
 
 
@@ -39,17 +40,23 @@ async def areport(verdict: Verdict) -> None:
 
 def describe(outcome: Outcome, verdict: Verdict) -> str:
     label = _MESSAGES[_name(outcome, verdict)]
-    if isinstance(outcome, Calls):
-        return f"{label} {outcome.places[0]} ({outcome.calls[0]['name']!r})."
+    if isinstance(outcome, Steps):
+        return f"{label} {outcome.numbers[0]} ({outcome.calls[0]['name']!r})."
+    if isinstance(outcome, FollowUps):
+        label = "Follow-ups shadowed" if verdict.shadow else label
+        return f"{label}: {len(outcome.calls)} at level {outcome.level}."
+    if outcome is verdict.follow_ups:
+        label = "Follow-ups declined"
     return f"{label}: {outcome}." if isinstance(outcome, Declined) else f"{label}."
 
 
 def _name(outcome: Outcome, verdict: Verdict) -> str:
     if isinstance(outcome, Declined):
-        return "stopped" if verdict.round.running_chain else "declined"
+        is_stop = verdict.round.running_chain and outcome is verdict.first
+        return "stopped" if is_stop else "declined"
     if verdict.is_shadowed(outcome):
         return "shadowed"
-    return "returned" if isinstance(outcome, Answer) else "step"
+    return {Answer: "returned", Steps: "step", FollowUps: "followed"}[type(outcome)]
 
 
 def _record(outcome: Outcome, verdict: Verdict) -> dict[str, Any]:

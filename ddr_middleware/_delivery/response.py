@@ -10,14 +10,14 @@ from langchain_core.runnables.config import ensure_config
 from langgraph.types import Command
 
 from ddr_middleware import _stored as stored
-from ddr_middleware._decision.outcomes import Answer, Calls, Declined
+from ddr_middleware._decision.outcomes import Answer, Declined, FollowUps, Steps
 from ddr_middleware._decision.verdict import Verdict
 from ddr_middleware._offer.history import repeats_marker
 
 Response = ModelResponse[Any] | ExtendedModelResponse[Any]
 
 
-def own_message(action: Answer | Calls, verdict: Verdict) -> AIMessage:
+def own_message(action: Answer | Steps | FollowUps, verdict: Verdict) -> AIMessage:
     """Give the answer or the calls that take the model's place."""
     # A named agent signs its messages. An unnamed one can inherit its caller's name in the
     # config, so the two must agree.
@@ -32,11 +32,18 @@ def own_message(action: Answer | Calls, verdict: Verdict) -> AIMessage:
         }
         return message
     message.tool_calls = list(action.calls)
-    places = {call["id"]: place for call, place in zip(action.calls, action.places, strict=True)}
-    message.response_metadata[stored.STEP_KEY] = stored.step_marker(
-        action.chain_id, action.places[0]
-    )
-    message.additional_kwargs[stored.STEP_NUMBERS_KEY] = places
+    ids = [call["id"] for call in action.calls]
+    if isinstance(action, Steps):
+        first = stored.step_marker(action.chain_id, action.numbers[0])
+        message.response_metadata[stored.STEP_KEY] = first
+        numbers = dict(zip(ids, action.numbers, strict=True))
+        message.additional_kwargs[stored.STEP_NUMBERS_KEY] = numbers
+    else:
+        message.response_metadata[stored.FOLLOW_KEY] = {
+            "level": action.level,
+            "after": dict(zip(ids, action.after, strict=True)),
+            "marks": marks_for_model(verdict),
+        }
     return message
 
 
@@ -47,15 +54,21 @@ def own_response(message: AIMessage, verdict: Verdict, update: dict[str, object]
 
 def marks_for_model(verdict: Verdict) -> dict[str, object]:
     """Give what the model's next message is to record of why it was called."""
+    round_ = verdict.round
     marks: dict[str, object] = {}
+    if round_.follow_ups and not round_.was_read:
+        marks |= stored.follow_up_of(round_.follow_ups[-1].message).get("marks", {})
     for outcome in verdict.outcomes:
         if isinstance(outcome, Answer):
             marks[stored.SHADOW_KEY] = stored.marker(outcome.trigger, outcome.call_ids)
             marks[stored.SHADOW_ANSWER_KEY] = outcome.text
         elif isinstance(outcome, Declined):
             marks.setdefault(stored.DECLINED_KEY, outcome.marker)
+        elif isinstance(outcome, FollowUps) and verdict.shadow:
+            calls = [{"name": call["name"], "args": call["args"]} for call in outcome.calls]
+            marks[stored.SHADOW_FOLLOW_KEY] = calls
     # The signal's own result tells the model to go on. An argument has none.
-    if marks and (ask := verdict.round.ask) and ask.trigger == "argument" and ask.replies:
+    if marks and (ask := round_.ask) and ask.trigger == "argument" and ask.replies:
         marks[stored.UNSAID_KEY] = True
     return marks
 

@@ -1,21 +1,18 @@
-"""What the model is sent of the calls that we made: their output, inside a result of its own.
+"""What the model is sent of a chain: its steps' output, inside the one result of its call.
 
 Stored threads were sent this wording, so it is frozen. It depends only on stored messages, so
 that each request extends the one before it.
 """
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import groupby
 from typing import Any, NamedTuple, cast
 
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolCall, ToolMessage
 
-from ddr_middleware import _upstream
-from ddr_middleware._data.text import SEPARATOR, text_of
+from ddr_middleware._offer.parts import Part, arguments_of, extended, headed, joined, parts_of
 from ddr_middleware._options import Options
 from ddr_middleware._round.plan import BadChainError, Step, chain_calls, read_plan
 from ddr_middleware._stored import (
@@ -26,11 +23,11 @@ from ddr_middleware._stored import (
     UNSAID,
     UNSAID_KEY,
     Reason,
+    follow_up_of,
     step_numbers,
     step_of,
 )
 
-_Part = str | dict[str, Any]
 _Marks = Mapping[str, Any]
 
 _CUT_OFF_0_2 = f"[Tool output from steps of your earlier {CHAIN_NAME} call. No later step ran.]"
@@ -39,7 +36,6 @@ _CUT_OFF = (
     "The last steps that ran: {}. No later step ran.]"
 )
 _NO_RESULT = "[No result. It may not have run.]"
-_NO_OUTPUT = "[No output.]"
 _TRIMMED = "[It ran. Its output is no longer shown.]"
 _UNFILLED = "its arguments held something like a placeholder, which nothing filled in"
 # Where a reason's own wording would mislead the model, or not tell it what to do.
@@ -81,7 +77,7 @@ class _Made(NamedTuple):
 
     number: int
     calls: list[ToolCall]
-    parts: list[_Part]
+    parts: list[Part]
     has_failed: bool
     is_latest: bool
 
@@ -150,7 +146,8 @@ class Folder:
                 break
             stretch.end = end + 1
         later = (messages[i] for i in range(stretch.end, len(messages)))
-        stretch.marks = next((m.response_metadata for m in later if m.type == "ai"), self.marks)
+        spoken = (m for m in later if m.type == "ai" and not follow_up_of(m))
+        stretch.marks = next((m.response_metadata for m in spoken), self.marks)
         return stretch
 
     @cached_property
@@ -170,7 +167,7 @@ class Folder:
                 return result
             if result.status == "error" and not steps:
                 return result
-            parts = [] if result.text == CHAIN_RESULT else _parts(result)
+            parts = [] if result.text == CHAIN_RESULT else parts_of(result)
             parts += _reports(steps, stop)
             # With no step and no stop, a client may have sent the thread back without our markers.
             if ANSWER_KEY not in whole.marks and (steps or stop):
@@ -178,7 +175,7 @@ class Folder:
                     made = {step.number for step in steps}
                     written = read_plan(call, self.options).written
                     parts += not_run([step for step in written if step.number not in made], stop)
-            return result.model_copy(update={"content": _joined(parts or [CHAIN_RESULT])})
+            return result.model_copy(update={"content": joined(parts or [CHAIN_RESULT])})
 
         return list(map(combined, shown.own))
 
@@ -193,7 +190,7 @@ def _steps(whole: _Stretch, shown: _Stretch) -> Iterator[_Made]:
             ids = [call["id"] for call in calls]
             results = [whole.outputs[id_] for id_ in ids if id_ in whole.outputs]
             parts = [
-                part for id_ in ids if id_ in shown.outputs for part in _parts(shown.outputs[id_])
+                part for id_ in ids if id_ in shown.outputs for part in parts_of(shown.outputs[id_])
             ]
             yield _Made(
                 numbers.get(ids[0], first) if numbers else first,
@@ -204,13 +201,13 @@ def _steps(whole: _Stretch, shown: _Stretch) -> Iterator[_Made]:
             )
 
 
-def _reports(steps: Sequence[_Made], stop: _Marks) -> Iterator[_Part]:
+def _reports(steps: Sequence[_Made], stop: _Marks) -> Iterator[Part]:
     for step in steps:
         is_edited = step.is_latest and stop.get("reason") == Reason.ALTERED.code
-        tools = (f"{c['name']} with {_json(c)}" if is_edited else c["name"] for c in step.calls)
-        yield from _headed(
-            step_heading(step.number, *tools, has_failed=step.has_failed), step.parts
+        tools = (
+            f"{c['name']} with {arguments_of(c)}" if is_edited else c["name"] for c in step.calls
         )
+        yield from headed(step_heading(step.number, *tools, has_failed=step.has_failed), step.parts)
 
 
 def step_heading(number: int, *tools: str, has_failed: bool = False) -> str:
@@ -226,9 +223,9 @@ def not_run(left: Sequence[Step], stop: _Marks) -> list[str]:
     return [f"Not run: {listed}." + (f" Reason{about}: {why}." if why else "")] if left else []
 
 
-def _cut_off(steps: Sequence[_Made], shown: _Stretch, stop: _Marks) -> str | list[_Part]:
+def _cut_off(steps: Sequence[_Made], shown: _Stretch, stop: _Marks) -> str | list[Part]:
     if not any(map(step_numbers, shown.made)):
-        return _joined([_CUT_OFF_0_2, *_reports(steps, stop)])
+        return joined([_CUT_OFF_0_2, *_reports(steps, stop)])
     # This is sent in the user's role, so it holds no output.
     listed = (
         f"step {step.number} ({call['name']})"
@@ -245,37 +242,7 @@ def with_unsaid_notes(messages: list[AnyMessage], marks: _Marks) -> list[AnyMess
     sent, last_result = messages.copy(), None
     for index, metadata in enumerate([*(m.response_metadata for m in messages), marks]):
         if UNSAID_KEY in metadata and last_result is not None:
-            sent[last_result] = _extended(cast("ToolMessage", messages[last_result]), [UNSAID])
+            sent[last_result] = extended(cast("ToolMessage", messages[last_result]), [UNSAID])
         if index < len(messages) and messages[index].type in ("tool", "ai"):
             last_result = index if messages[index].type == "tool" else None
     return sent
-
-
-def _extended(result: ToolMessage, parts: Sequence[_Part]) -> ToolMessage:
-    content = _upstream.as_result_of(result, _joined([*_parts(result), *parts]))
-    return result.model_copy(update={"content": content})
-
-
-def _headed(heading: str, parts: Sequence[_Part]) -> list[_Part]:
-    first, *rest = parts
-    return [f"{heading}\n{first}", *rest] if isinstance(first, str) else [heading, *parts]
-
-
-def _json(call: ToolCall) -> str:
-    return json.dumps(call["args"], ensure_ascii=False, default=str)
-
-
-def _parts(result: ToolMessage) -> list[_Part]:
-    text = text_of(result)
-    return list(map(_upstream.mixable, result.content)) if text is None else [text or _NO_OUTPUT]
-
-
-def _joined(parts: Sequence[_Part]) -> str | list[_Part]:
-    """Give one text, or blocks if some result holds an image or a file."""
-    if all(isinstance(part, str) for part in parts):
-        return SEPARATOR.join(map(str, parts))
-    blocks: list[_Part] = []
-    for is_text, run in groupby(parts, key=lambda part: isinstance(part, str)):
-        group = list(run)
-        blocks += [{"type": "text", "text": SEPARATOR.join(map(str, group))}] if is_text else group
-    return blocks

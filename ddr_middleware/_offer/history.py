@@ -13,12 +13,14 @@ from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, ToolMess
 from ddr_middleware._data.text import SEPARATOR, text_of
 from ddr_middleware._decision.outcomes import Answer
 from ddr_middleware._offer.folding import Folder, with_unsaid_notes
+from ddr_middleware._offer.follow_ups import with_follow_ups
 from ddr_middleware._offer.history_0_1 import refilled
 from ddr_middleware._options import Options
 from ddr_middleware._round.facts import RoundFacts
 from ddr_middleware._round.messages import read_round
 from ddr_middleware._stored import (
     ANSWER_KEY,
+    FOLLOW_KEY,
     OMITTED_ANSWER,
     OMITTED_RESULT,
     REPEATED_ANSWER,
@@ -66,6 +68,8 @@ def for_model(
     keys = set(marks).union(*filter(None, map(attrgetter("response_metadata"), messages)))
     if ANSWER_KEY in keys and options.history != "keep":
         messages = _with_notes(messages, options)
+    if FOLLOW_KEY in keys:
+        messages = with_follow_ups(messages)
     if options.chain:
         messages = Folder(options, stored, marks).folded(messages)
     return with_unsaid_notes(messages, marks) if UNSAID_KEY in keys else messages

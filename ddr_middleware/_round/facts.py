@@ -53,6 +53,10 @@ class Record:
     def data(self) -> object:
         return data_of(self.result)
 
+    @cached_property
+    def original_data(self) -> object:
+        return fields.content_data(self.original or self.result)
+
 
 def data_of(result: ToolMessage) -> object:
     """Give a result's data, from where `with_fields` says that it is, or `Missing`."""
@@ -117,18 +121,21 @@ class RoundFacts:
         exchanges: The model's, then those of a chain's steps, then one for a lone signal.
         calls: Their calls in order, without those to our own tools.
         records: Each of those that has a result.
+        follow_ups: The levels of follow-ups that have been made after them.
         ask: `None` if nobody asked.
         was_read: Whether the model has read the results, as it has if the signal came alone.
         response_format: The agent's, if it has one.
         was_returned: Whether we have answered this round before, or made the calls after it.
         is_altered: Whether the latest calls differ from those that were made.
         tools: The agent's tools by name, as far as they are known.
+        offered: Those that the model was offered when it made its calls, and still is.
         rounds_left: How many more rounds the recursion limit allows before an answer.
     """
 
     exchanges: tuple[Exchange, ...]
     calls: tuple[ToolCall, ...] = ()
     records: tuple[Record, ...] = ()
+    follow_ups: tuple[Exchange, ...] = ()
     ask: Ask | None = None
     chain: Chain | None = None
     was_read: bool = False
@@ -136,30 +143,38 @@ class RoundFacts:
     was_returned: bool = False
     is_altered: bool = False
     tools: Mapping[str | None, Tool] = field(default_factory=dict)
+    offered: Mapping[str | None, Tool] = field(default_factory=dict)
     rounds_left: float = float("inf")
 
     @property
     def latest(self) -> Exchange:
-        """The last exchange that has real calls."""
+        """The last exchange that has real calls of the model's or a chain's."""
         return self.exchanges[-2 if self.was_read else -1]
 
     @property
     def id(self) -> str:
-        return self.latest.message.id or ",".join(str(call["id"]) for call in self.calls)
+        last = (self.latest, *self.follow_ups)[-1]
+        return last.message.id or ",".join(str(call["id"]) for call in self.calls)
+
+    @property
+    def newest(self) -> tuple[Record, ...]:
+        """The records that no follow-up has come after."""
+        return self.follow_ups[-1].records if self.follow_ups else self.records
 
     @cached_property
     def size(self) -> int:
         """About how many characters there are to judge."""
-        parts = ((r.call["args"], r.result.content, r.result.artifact) for r in self.records)
+        records = self.records if self.was_read else self.newest
+        parts = ((r.call["args"], r.result.content, r.result.artifact) for r in records)
         values = (value for part in parts for _, value in fields.walk(list(part)))
         return sum(len(v) if isinstance(v, str) else 10 for v in islice(values, 10_000))
 
     @property
     def running_chain(self) -> Chain | None:
-        """The chain, unless it has made its last call or the model has taken over."""
+        """The chain, unless it has made its last call or something else has come after it."""
         chain = self.chain
         is_unfinished = chain and (chain.left or chain.problem or chain.is_cut_off)
-        return chain if is_unfinished and not self.was_read else None
+        return chain if is_unfinished and not (self.was_read or self.follow_ups) else None
 
     @property
     def requested(self) -> bool:

@@ -13,7 +13,7 @@ from ddr_middleware._round.asking import Ask, ask_by_calls, ask_by_signal
 from ddr_middleware._round.evidence import Evidence
 from ddr_middleware._round.facts import Chain, Exchange, Record, RoundFacts
 from ddr_middleware._round.plan import BadChainError, Step, chain_calls, read_plan
-from ddr_middleware._stored import step_marker, step_of
+from ddr_middleware._stored import follow_up_of, step_marker, step_of
 
 
 def read_round(
@@ -42,8 +42,14 @@ def read_round(
     is_lone = not is_garbled and all(options.is_signal(c["name"]) for c in message.tool_calls)
     read = previous(last) if is_lone else None
     found = [*leading_up_to(read, options), last] if read else leading_up_to(last, options)
-    exchanges = (evidence or Evidence()).with_records(found)
-    round_ = _round_of(exchanges[:-1] if read else exchanges, options, takes_arguments)
+    if follow_up_of(found[0].message):  # A summary has taken the place of what they follow.
+        return None
+    weighed = (evidence or Evidence()).with_records(found)
+    exchanges = tuple(exchange for exchange in weighed if not follow_up_of(exchange.message))
+    round_ = replace(
+        _round_of(exchanges[:-1] if read else exchanges, options, takes_arguments),
+        follow_ups=tuple(exchange for exchange in weighed if follow_up_of(exchange.message)),
+    )
     if read:
         ask = ask_by_signal([signal["args"] for signal in message.tool_calls], options)
         return replace(round_, exchanges=exchanges, ask=ask, was_read=True)
@@ -73,7 +79,7 @@ def _round_of(
         if endings
         else ask_by_calls(asking, last.results, options, takes_arguments)
     )
-    return RoundFacts(exchanges, tuple(calls), tuple(records), ask, chain)
+    return RoundFacts(exchanges, tuple(calls), tuple(records), ask=ask, chain=chain)
 
 
 def _read_chain(
@@ -116,9 +122,13 @@ def _chain_records(
 def leading_up_to(last: Exchange, options: Options) -> list[Exchange]:
     """Give the model's exchange, and those that we made in its place up to this one."""
     exchanges = [last]
-    while options.chain and step_of(exchanges[-1].message) and (earlier := previous(exchanges[-1])):
+    while has_our_calls(exchanges[-1].message, options) and (earlier := previous(exchanges[-1])):
         exchanges.append(earlier)
     return exchanges[::-1]
+
+
+def has_our_calls(message: AIMessage, options: Options) -> bool:
+    return bool(follow_up_of(message) or (options.chain and step_of(message)))
 
 
 def turn_up_to(exchange: Exchange | None) -> Iterator[Exchange]:

@@ -12,7 +12,7 @@ from langchain_core.tools import BaseTool
 
 from ddr_middleware import _upstream
 from ddr_middleware._data.exact import INTEGER_LIMIT
-from ddr_middleware._data.fields import Place, walk
+from ddr_middleware._data.fields import Place, strings_in, walk
 from ddr_middleware._data.placeholders import Placeholder, is_misspelt, placeholders
 from ddr_middleware._data.reprs import DEPTH_LIMIT
 from ddr_middleware._data.schemas import Tool, name_of
@@ -64,7 +64,7 @@ class Plan:
 
 def strings_at(arguments: dict[str, Any]) -> list[tuple[Place, str]]:
     """Find the strings in a call's arguments. A reply is filled in later, by its own rules."""
-    return [(at, v) for at, v in walk(arguments) if isinstance(v, str) and at != (REPLY_ARGUMENT,)]
+    return [(place, text) for place, text in strings_in(arguments) if place != (REPLY_ARGUMENT,)]
 
 
 def chain_calls(message: AIMessage) -> list[ToolCall]:

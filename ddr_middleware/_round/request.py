@@ -15,16 +15,16 @@ from ddr_middleware._options import Options
 from ddr_middleware._round.asking import may_ask
 from ddr_middleware._round.evidence import Evidence
 from ddr_middleware._round.facts import Chain, RoundFacts
-from ddr_middleware._round.messages import exchange_before, read_round
+from ddr_middleware._round.messages import exchange_before, has_our_calls, read_round
 from ddr_middleware._round.plan import chain_calls, vet
 from ddr_middleware._round.state import run_notes
 from ddr_middleware._stored import (
     CALLS_KEY,
     CHAIN_KEY,
+    OFFERED_KEY,
     RETURNED_KEY,
     WATCHED_KEY,
     is_direct_result,
-    step_of,
 )
 
 
@@ -46,7 +46,8 @@ def read_request(
     ):
         return None
     notes = run_notes()
-    tools: dict[str | None, Tool] = {**notes.tools, **{name_of(t): t for t in request.tools}}
+    offered = {name_of(tool): tool for tool in request.tools}
+    tools: dict[str | None, Tool] = {**notes.tools, **offered}
     evidence = Evidence(
         notes=notes,
         is_watched=state.get(WATCHED_KEY, CALLS_KEY not in state),
@@ -69,6 +70,9 @@ def read_request(
         was_returned=round_.id == state.get(RETURNED_KEY) or round_.id in notes.answered,
         is_altered=now is not None and now != then,
         tools=tools,
+        offered={
+            name: offered[name] for name in state.get(OFFERED_KEY, offered) if name in offered
+        },
         rounds_left=rounds_left,
     )
 
@@ -98,6 +102,8 @@ def watch(
     if digest is None or not message.tool_calls:
         return update
     update |= {CALLS_KEY: digest, WATCHED_KEY: True}
+    if options.follow and not after:
+        update[OFFERED_KEY] = sorted(options.read_only.intersection(map(name_of, request.tools)))
     if options.chain and chain_calls(message):
         update[CHAIN_KEY] = {"calls": digest, **vet(message, request.tools, options)}
         if _upstream.may_lose_checkpoints():
@@ -120,8 +126,9 @@ def _as_vetted(chain: Chain, head: AIMessage, state: Mapping[str, Any]) -> Chain
 
 def _is_of_interest(message: AIMessage, options: Options) -> bool:
     """Tell whether we may act on a message's calls, and so must know if they are edited."""
-    return bool(options.chain and step_of(message)) or any(
-        may_ask(call, options) or options.is_chain(call["name"]) for call in message.tool_calls
+    return has_our_calls(message, options) or any(
+        may_ask(call, options) or options.is_chain(call["name"]) or options.has_rule(call)
+        for call in message.tool_calls
     )
 
 

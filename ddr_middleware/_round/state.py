@@ -46,7 +46,8 @@ class RunNotes(dict[str, Any]):
         if self._step is not None:  # Other middleware's nodes make a round longer.
             self._steps_a_round = max(self._steps_a_round, now - self._step)
         self._step = now
-        return (last - now) // self._steps_a_round - 1  # The answer needs about one more.
+        closing = self._steps_a_round - 1  # For the nodes that run after the answer.
+        return (last - now - closing) // self._steps_a_round
 
 
 class _RunChannel(UntrackedValue[dict[str, Any]]):
@@ -71,6 +72,8 @@ class DirectReturnState(AgentState[Any]):
             0.1.0 marked none.
         direct_return_chain: How the last chain fits the tools that the model was offered, with a
             digest of the chain.
+        direct_return_offered: The tools in `read_only` that the model was offered when it made
+            the last watched calls.
         direct_return_run: The run's `RunNotes`.
     """
 
@@ -78,6 +81,7 @@ class DirectReturnState(AgentState[Any]):
     direct_return_calls: NotRequired[Annotated[str, PrivateStateAttr]]
     direct_return_watched: NotRequired[Annotated[bool, PrivateStateAttr]]
     direct_return_chain: NotRequired[Annotated[dict[str, Any], PrivateStateAttr]]
+    direct_return_offered: NotRequired[Annotated[list[str], PrivateStateAttr]]
     direct_return_run: NotRequired[Annotated[dict[str, Any], _RunChannel, PrivateStateAttr]]
 
 

@@ -1,6 +1,8 @@
 """Our tool hook. Listed last it is innermost, so it sees the call that really runs."""
 
-from collections.abc import Awaitable, Callable
+import logging
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, TypeVar, cast
 
@@ -12,6 +14,7 @@ from langchain_core.messages import (
     ToolMessage,
     convert_to_messages,
 )
+from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
 
 from ddr_middleware import _upstream
@@ -26,6 +29,7 @@ from ddr_middleware._stored import (
     CHAIN_KEY,
     PLACEHOLDER_REFUSAL,
     RAN_KEY,
+    follow_up_of,
     own_result,
     ran,
     ran_changed,
@@ -40,7 +44,8 @@ def run_call(
     request: ToolCallRequest, handler: Callable[[ToolCallRequest], ToolResult], options: Options
 ) -> ToolResult:
     seen = _seen(request)  # First, since a tool may change its arguments in place.
-    return _refusal(request, options) or _finished(handler(request), seen, request, options)
+    with _harmless_if_unasked(request):
+        return _refusal(request, options) or _finished(handler(request), seen, request, options)
 
 
 async def arun_call(
@@ -49,7 +54,24 @@ async def arun_call(
     options: Options,
 ) -> ToolResult:
     seen = _seen(request)
-    return _refusal(request, options) or _finished(await handler(request), seen, request, options)
+    with _harmless_if_unasked(request):
+        refusal = _refusal(request, options)
+        return refusal or _finished(await handler(request), seen, request, options)
+
+
+@contextmanager
+def _harmless_if_unasked(request: ToolCallRequest) -> Iterator[None]:
+    """Let no follow-up's exception end a run that would have gone on without it."""
+    try:
+        yield
+    except GraphBubbleUp:
+        raise
+    except Exception as error:
+        asking, name = _asking_message(request), request.tool_call["name"]
+        if not (asking and follow_up_of(asking)):
+            raise
+        logging.getLogger("ddr_middleware").warning("The follow-up %r raised.", name, exc_info=True)
+        raise _upstream.HandledToolError(f"Error: {name} raised {type(error).__name__}.") from error
 
 
 def _refusal(request: ToolCallRequest, options: Options) -> ToolMessage | None:

@@ -26,6 +26,7 @@ _STYLES: dict[Kind, tuple[str, str]] = {
     "tool": (ORANGE, "D"),
     "failure": (VERMILION, "X"),
     "step": (GREEN, ">"),
+    "follow": (GREEN, "v"),
     "direct": (GREEN, "*"),
     "gap": (GREY, ""),
 }
@@ -58,7 +59,7 @@ class _Box:
 def plot_trace(runs: _Run | Mapping[str, _Run], /) -> Figure:
     """Draw a run as a timeline of model calls and tool calls, or several runs side by side.
 
-    It reads any agent's messages, and marks failures, direct returns and the steps of chains.
+    It reads any agent's messages, and marks failures, direct returns, steps and follow-ups.
     Messages are in order, not to scale, and parallel calls share a row. Long texts are cut, and
     the middle of a run of over 40
     messages is only counted: pass a slice to see it. A character that matplotlib's `monospace`

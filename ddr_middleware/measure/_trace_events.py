@@ -19,6 +19,7 @@ from ddr_middleware._replay import (
     BadChainError,
     Options,
     fails_shown,
+    follow_up_of,
     has_reliable_status,
     is_direct_result,
     is_direct_return,
@@ -26,7 +27,7 @@ from ddr_middleware._replay import (
     step_of,
 )
 
-Kind = Literal["message", "model", "tool", "failure", "step", "direct", "gap"]
+Kind = Literal["message", "model", "tool", "failure", "step", "follow", "direct", "gap"]
 
 _MAX_EVENTS = 40
 _MAX_LISTED_CALLS = 6
@@ -37,6 +38,7 @@ _COUNTED: dict[Kind, str] = {
     "tool": "tool call",
     "failure": "failure",
     "step": "chain step",
+    "follow": "follow-up level",
     "direct": "direct return",
 }
 
@@ -63,6 +65,7 @@ def read_events(messages: Sequence[BaseMessage]) -> list[Event]:
     for step, group in enumerate(_steps(messages), start=1):
         for message in group:
             text = _text(message)
+            tool_names |= {c["id"]: c["name"] for c in getattr(message, "tool_calls", ())}
             if isinstance(message, ToolMessage):
                 name = message.name or tool_names.get(message.tool_call_id) or "unknown"
                 events.append(_result(step, name, message))
@@ -71,14 +74,15 @@ def read_events(messages: Sequence[BaseMessage]) -> list[Event]:
             elif is_direct_return(message):
                 events.append(Event(step, "direct", "Direct return: no model call", text))
             elif made := step_of(message):
-                tool_names |= {c["id"]: c["name"] for c in message.tool_calls}
                 heading = f"Chain step {made.get('step')}: no model call"
                 events.append(Event(step, "step", heading, text, _calls(message)))
+            elif made := follow_up_of(message):
+                heading = f"Follow-ups, level {made.get('level')}: no model call"
+                events.append(Event(step, "follow", heading, text, _calls(message)))
             elif has_metadata and not (_has_model_metadata(message) or _calls(message)):
                 events.append(Event(step, "message", "Assistant: no call recorded", text))
             else:
                 model_calls += 1
-                tool_names |= {c["id"]: c["name"] for c in message.tool_calls}
                 shadow = " (skippable)" if SHADOW_KEY in message.response_metadata else ""
                 heading = f"Model call {model_calls}{shadow}"
                 events.append(Event(step, "model", heading, text, _calls(message)))
@@ -124,7 +128,7 @@ def _is_own_result(message: BaseMessage) -> bool:
 def _has_model_metadata(message: BaseMessage) -> bool:
     return (
         isinstance(message, AIMessage)
-        and not (is_direct_return(message) or step_of(message))
+        and not (is_direct_return(message) or step_of(message) or follow_up_of(message))
         and bool(message.usage_metadata or message.response_metadata)
     )
 

@@ -1,0 +1,171 @@
+"""Which lookups the developer's rules make next, before the model reads a round's results."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from langchain_core.messages import ToolCall
+from langchain_core.tools import BaseTool
+
+from ddr_middleware import _upstream
+from ddr_middleware._data.fields import Missing, Place, field, with_strings
+from ddr_middleware._data.placeholders import Placeholder, whole_placeholder
+from ddr_middleware._data.text import is_empty, text_of
+from ddr_middleware._decision.outcomes import Declined, FollowUps
+from ddr_middleware._decision.references import Filler, UnusableReferenceError, new_call
+from ddr_middleware._decision.safety import follow_up_objections, source_objections
+from ddr_middleware._options import Options
+from ddr_middleware._round.facts import Record, RoundFacts
+from ddr_middleware._round.messages import turn_up_to
+from ddr_middleware._round.plan import Step
+from ddr_middleware._round.rules import checked_call, list_path
+from ddr_middleware._stored import ARGUMENTS, FOLLOW_UP_CHARACTERS, Reason
+
+MAX_LEVELS = 3
+MAX_FOLLOW_UPS = 40
+
+_LISTED_FIELDS = 20
+
+_Key = tuple[str, str]
+
+
+def next_follow_ups(round_: RoundFacts, options: Options) -> FollowUps | Declined | None:
+    """Give the next level of follow-ups, or why none may be made, or `None` if none is due."""
+    sources = [record for record in round_.newest if record.tool in options.follow]
+    if not sources or round_.was_read or _is_full(round_):
+        return None
+    if objection := next(follow_up_objections(round_), None):
+        return objection
+    turn = turn_up_to((*round_.exchanges, *round_.follow_ups)[-1])
+    made = {_key(call) for exchange in turn for call in exchange.message.tool_calls}
+    room = MAX_FOLLOW_UPS - sum(len(level.message.tool_calls) for level in round_.follow_ups)
+    due: dict[_Key, tuple[ToolCall, str]] = {}
+    for tool in dict.fromkeys(source.tool for source in sources):
+        own = [source for source in sources if source.tool == tool]
+        due |= _of_one_rule(own, made | due.keys(), room - len(due), round_, options)
+    if not due:
+        return None
+    # Nobody asked for these, so they leave the model a round for calls of its own.
+    if round_.rounds_left < 2:
+        return Declined(Reason.RECURSION_LIMIT)
+    calls, after = zip(*due.values(), strict=True)
+    return FollowUps(calls, after, level=len(round_.follow_ups) + 1)
+
+
+def _is_full(round_: RoundFacts) -> bool:
+    results = (record.result for level in round_.follow_ups for record in level.records)
+    size = sum(len(result.text) for result in results if result.status != "error")
+    return len(round_.follow_ups) >= MAX_LEVELS or size > FOLLOW_UP_CHARACTERS
+
+
+def _of_one_rule(
+    sources: Sequence[Record], made: set[_Key], room: int, round_: RoundFacts, options: Options
+) -> dict[_Key, tuple[ToolCall, str]]:
+    """Give a rule's new calls, each with the id of the call that it follows: all, or none."""
+    due: dict[_Key, tuple[ToolCall, str]] = {}
+    for source in sources:
+        if next(source_objections(source, options), None):
+            continue
+        for call in _calls_after(source, round_, options):
+            if _key(call) not in made and _can_follow(call, round_):
+                due.setdefault(_key(call), (call, source.result.tool_call_id))
+            if len(due) > room:
+                options.warn_once(
+                    ("follow", source.tool),
+                    "The `follow` rule for %r made no call, since it would pass the limit of %d.",
+                    source.tool,
+                    MAX_FOLLOW_UPS,
+                )
+                return {}
+    return due
+
+
+def _calls_after(source: Record, round_: RoundFacts, options: Options) -> Iterator[ToolCall]:
+    rule = options.follow[source.tool]
+    if not isinstance(rule, Mapping):
+        for given in rule(source.call, source.result) or ():
+            yield new_call(*checked_call(source.tool, given, options.read_only))
+        return
+    # With no artifact: other middleware cannot hide a part of that, and the model sees arguments.
+    visible = source.result.model_copy(update={"artifact": None, "response_metadata": {}})
+    source = replace(source, result=visible)
+    for name, template in rule.items():
+        filler = Filler(Step(2, name, dict(template)), round_.tools, may_pick=True)
+        for arguments in _spelt_out(filler, source, options):
+            with suppress(UnusableReferenceError):
+                yield filler.call({1: source}, arguments)
+
+
+def _spelt_out(filler: Filler, source: Record, options: Options) -> Iterator[dict[str, Any]]:
+    """Write a `*` as positions: all in a parameter that takes a list, or else one in each call."""
+    meant = {reference: _items(reference, source) for reference in filler.step.references}
+    for reference, items in meant.items():
+        _check_field(reference, items, source, options)
+    starred = [items for reference, items in meant.items() if list_path(reference) is not None]
+    if starred and not starred[0]:
+        return
+    calls, position = 1, 0
+
+    def spelt(place: Place, text: str) -> object:
+        nonlocal calls
+        reference = whole_placeholder(text)
+        if reference is None or list_path(reference) is None:
+            return text
+        items = meant[reference] or ()
+        if "array" in filler.schema.at(*place).types:
+            return list(map(str, items))
+        calls = len(items)
+        return str(items[position])
+
+    while position < calls:
+        yield with_strings(filler.step.args, spelt)
+        position += 1
+
+
+def _items(reference: Placeholder, source: Record) -> list[Placeholder] | None:
+    """Give a reference to each item that one means, or `None` if its list is not there."""
+    if (head := list_path(reference)) is None:
+        return [reference]
+    items, tail = field(source.data, head), reference.path[len(head) + 1 :]
+    if isinstance(items, list):
+        return [Placeholder(1, (*head, str(index), *tail)) for index in range(len(items))]
+    # MCP sends a list as one block for each item, so a list of one looks like its item.
+    is_one_block = isinstance(source.result.content, list) and len(source.result.content) == 1
+    return [Placeholder(1, tail)] if is_one_block and not head else None
+
+
+def _check_field(
+    reference: Placeholder, items: list[Placeholder] | None, source: Record, options: Options
+) -> None:
+    """Warn of a field that no result has had so far, and name those that there are."""
+    about = (source.tool, reference)
+    if any(not item.path or field(source.data, item.path) is not Missing for item in items or ()):
+        options.never_warn(about)
+    elif items != [] and not is_empty(text_of(source.result) or ""):
+        path = (items or [reference])[0].path
+        reached = (field(source.data, path[:end]) for end in reversed(range(len(path) + 1)))
+        found = next((value for value in reached if value is not Missing), Missing)
+        has = "a list" if isinstance(found, list) else "no fields"
+        options.warn_once(
+            about,
+            "The `follow` rule for %r refers to %s, but in that place the result has %s.",
+            source.tool,
+            reference,
+            f"the fields {list(found)[:_LISTED_FIELDS]}" if isinstance(found, dict) else has,
+        )
+
+
+def _can_follow(call: ToolCall, round_: RoundFacts) -> bool:
+    tool = round_.offered.get(call["name"])
+    ends_the_turn = isinstance(tool, BaseTool) and tool.return_direct
+    if tool is None or ends_the_turn:
+        return False
+    return not (_upstream.is_run_by_provider(tool) or _upstream.reads_a_skill(call))
+
+
+def _key(call: ToolCall) -> _Key:
+    # Under strict mode a model writes null for each argument that it leaves out.
+    given = {k: v for k, v in call["args"].items() if v is not None and k not in ARGUMENTS}
+    return call["name"], json.dumps(given, sort_keys=True, default=str)
