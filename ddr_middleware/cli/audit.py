@@ -40,6 +40,7 @@ def register(subparsers: Any) -> None:
     add("--json", action="store_true", help="print the report as one JSON object")
     add("--plot", metavar="FILE", help="draw where the money goes (.png, .svg or .pdf)")
     add("--skip-bad", action="store_true", help="skip broken lines, and report how many")
+    add("--encoding", metavar="NAME", help="of the logs, such as gbk (default: detected)")
     add("--middleware", metavar="MODULE:NAME", help="judge with this instance's options")
     add(
         "--pairs",
@@ -72,7 +73,7 @@ def run(arguments: argparse.Namespace) -> None:
     try:
         if arguments.plot:
             check_destination(arguments.plot)
-        logs = LogReader(arguments.files, skip_bad=arguments.skip_bad)
+        logs = LogReader(arguments.files, skip_bad=arguments.skip_bad, encoding=arguments.encoding)
         with redirect_stdout(sys.stderr):  # What the user's code prints is no part of the report.
             report = _audit(logs, arguments)
     except UnknownPriceError as error:

@@ -151,7 +151,7 @@ BROKEN = {
     "deep": ("[" * 201 + "]" * 201, "limit of 200 levels"),
     "very deep": ("[" * 100_000, "limit of 200 levels"),
     "long number": ("9" * 5000, "too many digits"),
-    "cyrillic": ('{"messages": [], "by": "\udcc8\udce2\udce0\udced"}', "not UTF-8"),
+    "binary": ("\x01\x02\x03\udcc8\udce2", "not UTF-8"),
 }
 
 

@@ -77,6 +77,9 @@ def test_bad_arguments_are_an_error_result(root, args):
         ({"root": ""}, "root must be an existing folder"),
         ({"root": "no/such/folder"}, "root must be an existing folder"),
         ({"root": ".", "max_bytes": 0}, "max_bytes"),
+        ({"root": ".", "encoding": "ansi-ish"}, "'ansi-ish' is not a text encoding"),
+        ({"root": ".", "encoding": "hex"}, "'hex' is not a text encoding"),
+        ({"root": ".", "encoding": ""}, "'' is not a text encoding"),
         ({"root": ".", "maxbytes": 9}, "maxbytes"),
     ],
 )
@@ -135,11 +138,10 @@ def test_unusual_text_is_still_text(root, text, encoding):
     [
         (gzip.compress(b"hello", mtime=0), "binary"),
         (b"%PDF-1.4\n1 0 obj\n", "binary"),
-        (bytes(64), "NUL bytes"),
+        (bytes(64), "binary"),
         (bytes(range(1, 128)), "binary"),
         (struct.pack("<8h", *range(1, 9)), "binary"),
-        ("Привет, как дела?".encode("cp1251"), "unknown encoding"),
-        ("日本語のテキスト".encode("shift_jis"), "unknown encoding"),
+        (b"\x89PNG\r\n\x1a\n", "binary"),
         ("café\n".encode() + "café".encode("cp1252"), "line 2 is not valid UTF-8"),
         ("日本語のテキスト".encode()[:-1], "line 1 is not valid UTF-8"),
         ("a\nb".encode("utf-16")[:-1], "line 2 is not valid UTF-16"),

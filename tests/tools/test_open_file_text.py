@@ -1,4 +1,4 @@
-"""Other encodings give the text or a refusal, and look-alike names give their file."""
+"""Other encodings give their text, and look-alike names give their file."""
 
 import pytest
 
@@ -13,6 +13,7 @@ SENTENCES = [
     "一起去看海，好吗？\n",
     "明日は晴れです。\n",
     "내일 만나요 🙂",
+    "ਕੱਲ੍ਹ ਮਿਲਦੇ ਹਾਂ।\nਠੀਕ ਹੈ।\n",
 ]
 
 
@@ -24,41 +25,90 @@ def test_wide_text_without_a_mark_is_read(tmp_path, text, encoding):
     assert (message.content, message.artifact["encoding"]) == (text, encoding)
 
 
-@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
-@pytest.mark.parametrize(
-    "text", ["Спасибо", "שלום", "धन्यवाद", "ありがとう", "一起去看海，好吗", "世界", "감사합니다"]
-)
-def test_wide_text_with_no_sign_of_its_byte_order_is_refused_by_name(tmp_path, text, encoding):
-    (tmp_path / "a").write_bytes(text.encode(encoding))
-    assert "UTF-16" in error(tmp_path, "a")
+FRENCH = "Le café est fermé jusqu’à lundi.\n"
+RUSSIAN = "Завтра будет снег, поэтому поезд отправится на час позже.\n"
+JAPANESE = "明日の会議は午後三時からです。資料は C:\\docs にあります。\n"
 
 
 @pytest.mark.parametrize(
     ("text", "encoding"),
     [
-        ("7,男", "gbk"),
-        ("id,city\n" * 50 + "2,北京\n", "gbk"),
-        ("3,台北", "big5"),
-        ("4,東", "shift_jis"),
-        ("5,犬", "euc_jp"),
-        ("6,犬", "iso2022_jp"),
-        ("8,남", "cp949"),
-        ("9,да", "cp1251"),
-        ("ok,нет", "koi8-r"),
-        ("ναι", "cp1253"),
-        ("כן", "cp1255"),
-        ("Mały pies śpi.", "cp1250"),
-        ("Děti běží přes řeku.", "cp1250"),
-        ("Győr, Törökőr, Pécs", "cp1250"),
-        ("Yarın kapalı", "cp1254"),
-        ("Rīga, Ķekava, Cēsis", "cp1257"),
-        ("Schöne Grüße", "cp850"),
-        ("Un café très léger", "mac_roman"),
+        ("明天的会议改到下午三点，请大家准时参加。\n", "gbk"),
+        ("明天的會議改到下午三點，請大家準時參加。\n", "big5"),
+        *((JAPANESE, encoding) for encoding in ("shift_jis", "euc_jp", "iso2022_jp")),
+        ("내일 회의는 오후 세 시에 시작합니다.\n", "cp949"),
+        *((RUSSIAN, encoding) for encoding in ("cp1251", "koi8-r")),
+        ("Pociąg do Łodzi odjeżdża o piątej, więc proszę się nie spóźnić.\n", "cp1250"),
+        ("Το τρένο για την Αθήνα φεύγει αύριο το πρωί.\n", "cp1253"),
+        ("Mağaza yarın kapalı, çünkü çalışanlar eğitimde.\n", "cp1254"),
+        ("\x1b[31mÉchec\x1b[0m : le fichier a été supprimé.\n", "cp1252"),
+        ("Le fichier a été supprimé.\r\n\x1a", "cp1252"),
     ],
 )
-def test_other_code_page_is_refused(tmp_path, text, encoding):
+def test_a_sentence_in_a_legacy_encoding_is_read(tmp_path, text, encoding):
     (tmp_path / "a").write_bytes(text.encode(encoding))
-    assert "unknown encoding" in error(tmp_path, "a")
+    message = open_file(tmp_path, "a")
+    assert message.content == text
+    assert text.encode(encoding).decode(message.artifact["encoding"]) == text
+
+
+@pytest.mark.parametrize(
+    ("sentence", "encoding"),
+    [(FRENCH, "utf-8"), (FRENCH, "windows-1252"), (RUSSIAN, "windows-1251")],
+)
+@pytest.mark.parametrize("row", ["17,John,20\n", '{"id": 17},'])
+@pytest.mark.parametrize(("before", "after"), [(0, 2_000), (50, 50), (90_000, 0)])
+def test_the_first_accent_may_fall_anywhere(tmp_path, sentence, encoding, row, before, after):
+    text = row * before + sentence + row * after
+    (tmp_path / "a").write_bytes(text.encode(encoding))
+    message = open_file(tmp_path, "a")
+    assert (message.content, message.artifact["encoding"]) == (text, encoding)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '<meta charset="windows-1252">café',
+        '<meta charset="shift_jis">C:\\docs ~ann',
+        "# coding: cp1251\nПривет",
+        "\x1b[31mfailed\x1b(B\x1b[m\n",
+        "+/v8-src ~{<:Ky~}",
+        "GIF89a is a format",
+    ],
+)
+def test_valid_utf8_is_read_whatever_it_resembles(tmp_path, text):
+    (tmp_path / "a").write_bytes(text.encode())
+    assert open_file(tmp_path, "a").content == text
+
+
+@pytest.mark.parametrize(
+    ("text", "saved", "given", "named"),
+    [
+        ("Bonjour Éric !", "cp1252", "CP1252", "windows-1252"),
+        ("1,£20\n2,5 €\n", "cp1252", "windows-1252", "windows-1252"),
+        ("女", "gbk", "GBK", "gbk"),
+        ("Schöne Grüße", "cp850", "cp850", "cp850"),
+        ("世界", "utf-16-le", "utf-16", "utf-16-le"),
+        ("\ufeff世界", "utf-16-be", "utf-16", "utf-16-be"),
+        ("\ufeffcafé", "utf-8", "utf8", "utf-8"),
+    ],
+)
+def test_a_given_encoding_is_used_with_no_guess(tmp_path, text, saved, given, named):
+    (tmp_path / "a").write_bytes(text.encode(saved))
+    message = open_file(tmp_path, "a", encoding=given)
+    assert (message.content, message.artifact["encoding"]) == (text.lstrip("\ufeff"), named)
+
+
+@pytest.mark.parametrize(
+    ("data", "encoding", "cause"),
+    [
+        ("café\n".encode() + b"\xff\n", "utf-8", "line 2 is not valid UTF-8"),
+        (bytes(range(256)), "latin-1", "is a binary file"),
+    ],
+)
+def test_a_file_that_does_not_fit_the_given_encoding_is_refused(tmp_path, data, encoding, cause):
+    (tmp_path / "a").write_bytes(data)
+    assert cause in error(tmp_path, "a", encoding=encoding)
 
 
 @pytest.mark.parametrize(
@@ -66,7 +116,6 @@ def test_other_code_page_is_refused(tmp_path, text, encoding):
     [
         "café",
         "à",
-        "1,£20\n2,5 €\n",
         "It’s 25 °C – “warm”… © Acme™, 3 m², ½ cup",
         "¿Mañana? ¡Sí!",
         "AÇÃO, lições",

@@ -28,18 +28,21 @@ def logs_in(folder: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def open_text(path: str, on_read: Callable[[int], object]) -> Iterator[IO[str]]:
+def open_text(
+    path: str, on_read: Callable[[int], object], encoding: str | None = None
+) -> Iterator[IO[str]]:
     """Open a file or standard input, and tell `on_read` of the stored bytes as they are read.
 
-    Bytes that are not UTF-8 come through as lone surrogates, to be decoded with their own value.
+    Without `encoding` it is taken for Unicode, as JSON should be. Bytes that do not fit come
+    through as lone surrogates, so that they affect only the value that holds them.
     """
     with ExitStack() as stack:
         stored = sys.stdin.buffer if path == STDIN else stack.enter_context(Path(path).open("rb"))
         source = _Source(stored, on_read)
         if source.head.startswith(b"\x1f\x8b"):
             source = _Source(stack.enter_context(gzip.GzipFile(fileobj=io.BufferedReader(source))))
-        encoding = json.detect_encoding(source.head)
-        errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
+        encoding = encoding or json.detect_encoding(source.head)
+        errors = "replace" if encoding.startswith(("utf-16", "utf-32")) else "surrogateescape"
         yield io.TextIOWrapper(io.BufferedReader(source), encoding, errors)
 
 

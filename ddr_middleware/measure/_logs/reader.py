@@ -10,6 +10,7 @@ from ddr_middleware.measure._logs.envelopes import is_message
 from ddr_middleware.measure._logs.files import STDIN, logs_in, open_text
 from ddr_middleware.measure._logs.records import Records, split
 from ddr_middleware.measure._logs.values import MAX_CHARACTERS, TooLargeError, Value, json_values
+from ddr_middleware.tools._encodings import check_encoding
 
 
 class LogReader:
@@ -22,12 +23,15 @@ class LogReader:
         without_messages: How many traced model calls were left out, as they hold no messages.
     """
 
-    def __init__(self, paths: Iterable[str], *, skip_bad: bool = False) -> None:
+    def __init__(
+        self, paths: Iterable[str], *, skip_bad: bool = False, encoding: str | None = None
+    ) -> None:
         self.skipped = self.without_messages = 0
         self.first_skipped: str | None = None
         self.other_files: list[str] = []
         self._first_other = ""
         self._skip_bad = skip_bad
+        self._encoding = None if encoding is None else check_encoding(encoding)
         self._files: dict[Path | str, tuple[str, bool]] = {}
         for path in paths:
             try:
@@ -51,10 +55,13 @@ class LogReader:
             for path, named in self._files.values():
                 name = "standard input" if path == STDIN else path
                 try:
-                    with open_text(path, on_read) as text:
-                        self._read_file(_attempts(json_values(text), name, records), name, named)
+                    with open_text(path, on_read, self._encoding) as text:
+                        values = json_values(text, self._encoding)
+                        self._read_file(_attempts(values, name, records), name, named)
                 except TooLargeError as error:
                     raise LogError(f"{name}, line {error.line}: {error}") from None
+                except UnicodeError:
+                    raise LogError(f"{name}: not {self._encoding} text") from None
                 except (OSError, EOFError, zlib.error) as error:
                     cause = getattr(error, "strerror", None) or f"damaged gzip data ({error})"
                     raise LogError(f"{name}: {cause}") from None

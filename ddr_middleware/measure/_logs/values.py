@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import IO, Any
 
-from ddr_middleware.tools._open_file.text import NotTextError, decode
+from ddr_middleware.tools._encodings import NotTextError, decode
 
 Fields = Mapping[str, Any]
 
@@ -43,7 +43,7 @@ class Value:
     unfinished: bool = False
 
 
-def json_values(text: IO[str]) -> Iterator[Value]:
+def json_values(text: IO[str], encoding: str | None = None) -> Iterator[Value]:
     """Give each value in turn, holding only one in memory. Reading goes on after a broken one."""
     block: list[str] = []  # The lines of a value that is spread over several.
     start = size = number = 0
@@ -56,7 +56,7 @@ def json_values(text: IO[str]) -> Iterator[Value]:
         bare = line.strip()
         # Inside a value, a bracket can only open after one of "[", "," and ":".
         if block and line[:1] in ("{", "[") and not awaits_value:
-            yield from _parse_block(block, start)
+            yield from _parse_block(block, start, encoding)
             block = []
         if bare:
             awaits_value = bare[-1] in "[,:"
@@ -66,20 +66,20 @@ def json_values(text: IO[str]) -> Iterator[Value]:
             if size > MAX_CHARACTERS or len(block) > MAX_ITEMS:
                 raise TooLargeError(start)
         elif bare:
-            value = _parse(line, number)
+            value = _parse(line, number, encoding)
             if value.unfinished and (len(bare) == 1 or not one_a_line):
                 block, start, size = [line], number, len(line)
             else:
                 one_a_line = one_a_line or value.problem is None
                 yield value
     if block:
-        yield from _parse_block(block, start)
+        yield from _parse_block(block, start, encoding)
 
 
-def _parse_block(lines: list[str], start: int) -> Iterator[Value]:
-    whole = _parse("".join(lines), start)
+def _parse_block(lines: list[str], start: int, encoding: str | None) -> Iterator[Value]:
+    whole = _parse("".join(lines), start, encoding)
     if whole.problem and len(lines[0].strip()) > 1:
-        apart = (_parse(line, n) for n, line in enumerate(lines, start) if line.strip())
+        apart = (_parse(line, n, encoding) for n, line in enumerate(lines, start) if line.strip())
         first, second = next(apart), next(apart, None)
         if second and isinstance(second.data, dict | list):
             # This was JSONL after all, with its first line cut short.
@@ -89,13 +89,13 @@ def _parse_block(lines: list[str], start: int) -> Iterator[Value]:
     yield whole
 
 
-def _parse(text: str, start: int) -> Value:
+def _parse(text: str, start: int, encoding: str | None) -> Value:
     if not text.isascii() and (undecoded := _UNDECODED.search(text)):
         try:
-            text, _ = decode(text.encode(errors="surrogateescape"))
+            text, _ = decode(text.encode(encoding or "utf-8", "surrogateescape"), encoding)
         except NotTextError:
             line = start + text.count("\n", 0, undecoded.start())
-            return Value(line, problem="not UTF-8, UTF-16 or Windows-1252 text")
+            return Value(line, problem=f"not {encoding or 'UTF-8'} text")
     if _too_many_items(text):
         raise TooLargeError(start)
     text = text.rstrip()

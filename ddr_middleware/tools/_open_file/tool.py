@@ -1,15 +1,15 @@
 """The tool's options, and how each failure is put to the model."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from langchain_core.tools import ArgsSchema, ToolException
-from pydantic import BaseModel, Field, PrivateAttr, field_validator
+from pydantic import AfterValidator, BaseModel, Field, PrivateAttr, field_validator
 
 from ddr_middleware.tools._base import ReportingTool
+from ddr_middleware.tools._encodings import NotTextError, check_encoding, decode
 from ddr_middleware.tools._open_file.matches import closest_files
 from ddr_middleware.tools._open_file.root import OutsideRootError, Root, UnreadableError
-from ddr_middleware.tools._open_file.text import NotTextError, decode
 
 _MAX_PATH_LENGTH = 4096
 
@@ -35,6 +35,7 @@ class OpenFileTool(ReportingTool):
     Args:
         root: The folder to read from. `..`, absolute paths and symbolic links cannot leave it.
         max_bytes: A larger file is refused, never cut short.
+        encoding: The encoding of every file, if you know it. By default each file's is detected.
     """
 
     name: str = "open_file"
@@ -44,6 +45,7 @@ class OpenFileTool(ReportingTool):
 
     root: Path | str = Field(frozen=True)
     max_bytes: int = Field(default=1_000_000, gt=0, strict=True)
+    encoding: Annotated[str, AfterValidator(check_encoding)] | None = None
 
     _root: Root = PrivateAttr()
 
@@ -64,7 +66,7 @@ class OpenFileTool(ReportingTool):
         try:
             found = self._root.locate(path)
             data = self._root.read(found, self.max_bytes)
-            text, encoding = decode(data)
+            text, encoding = decode(data, self.encoding)
         except OutsideRootError:
             problem = f"is outside the folder that this tool may read. {self._advice(path)}"
         except (FileNotFoundError, NotADirectoryError):
