@@ -9,7 +9,7 @@ import chardet
 _NO_EVIDENCE = re.compile(
     rb"(?<=\n)(?:[\t\r -~]{3,}+\n|(?:  )++)"  # Lines of ASCII, and indents.
     rb"|(?<=[ -~]{24})[ -~]{8}(?=[ -~]{24})"  # The middle of a long run of ASCII.
-    rb"|\x1b\[|(?<=\n)\x1a\Z"  # Colour codes and DOS's end mark, which pass for binary.
+    rb"|\x1b\[(?=[!-~])|(?<=\n)\x1a\Z"  # Colour codes and DOS's end mark, which pass for binary.
 )
 # Control codes, less those of text files: bell to carriage return, DOS's end mark and escape.
 _CONTROL = re.compile(r"[\x01-\x06\x0e-\x19\x1c-\x1f]")

@@ -116,6 +116,44 @@ def test_capital_wins_from_below_two_villages(server, ask, name):
     assert ask("Pressburg").content.startswith(f"Weather in {name}, SK\n")
 
 
+@pytest.mark.parametrize("population", [0, 90_000, 2_000_000])
+@pytest.mark.parametrize(("shown", "people"), [("北京", 300), ("北京", 8_000), ("Beijingcun", 300)])
+def test_capital_under_its_english_name_wins_from_below(server, ask, shown, people, population):
+    villages = [place(shown, region, "CN", people) for region in ("Hunan", "Shanxi")]
+    server.script.append(Reply({"results": [*villages, capital("Beijing", "CN", population)]}))
+    assert ask("北京").content.startswith("Weather in Beijing, China\n")
+
+
+@pytest.mark.parametrize(
+    ("typed", "language", "name"),
+    [
+        ("Београд", "sr", "Београд"),
+        ("Скопје", "mk", "Скопје"),
+        ("Улаанбаатар", "mn", "Улаанбаатар"),
+        ("اسلام آباد", "ur", "اسلام آباد"),
+        ("काठमाडौं", "ne", "काठमाडौं"),
+        ("กรุงเทพ", "th", "กรุงเทพมหานคร"),
+        ("평양", "ko", "평양직할시"),
+        ("ວຽງຈັນ", "lo", "ວຽງຈັນ"),
+        ("ភ្នំពេញ", "km", "ភ្នំពេញ"),
+        ("አዲስ አበባ", "am", "አዲስ አበባ"),
+        ("ཐིམ་ཕུ", "dz", "ཐིམ་ཕུ"),
+    ],
+)
+def test_capital_that_is_listed_only_in_its_own_language_wins(serve, use, typed, language, name):
+    places = [place(typed, "Hills", "IN", 4_000), capital("Seat", "XX", 90_000, **{language: name})]
+    weather = weather_at(serve(OpenMeteo(places=places)).url)
+    assert use(weather, location=typed).artifact["place"]["country_code"] == "XX"
+    assert use(weather, location=f"{typed}, Hills").artifact["place"]["country_code"] == "IN"
+
+
+def test_town_is_not_taken_for_a_capital_whose_name_only_starts_alike(serve, use):
+    places = [place("Тир", "South", "LB", 60_000), capital("Tirana", "AL", 420_000, ru="Тирана")]
+    for language in ("en", "ru"):
+        weather = weather_at(serve(OpenMeteo(places=places)).url, language=language)
+        assert use(weather, location="Тир").artifact["place"]["country_code"] == "LB"
+
+
 @pytest.mark.parametrize("location", ["Fat", "FAT, USA", "fät", "Limj", "Kobe", "6900", "पटना"])
 def test_code_or_near_name_gets_no_other_places_weather(server, ask, location):
     result = ask(location)

@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterable
 
 from ddr_middleware.tools._weather.models import Place
-from ddr_middleware.tools._weather.names import fold, is_short_for
+from ddr_middleware.tools._weather.names import fold, is_short_for, script_languages
 
 LARGE_CITY = 150_000
 _VILLAGE = 5_000  # The most people in one.
@@ -30,7 +30,7 @@ def by_other_name(given: str, places: list[Place]) -> list[Place]:
     exact = [place for place in places if _is_exact(given, place)]
     # A match in full ranks above one by prefix, so a match that ranks low is not believed.
     likely = places[: places.index(exact[0]) if exact else 1]
-    if exact and all(place.size < _VILLAGE for place in exact):
+    if script_languages(given) or (exact and all(place.size < _VILLAGE for place in exact)):
         likely += [place for place in places if place.is_capital]
     return [p for p in likely if not fold(p.name).startswith(given) and not bears(given, p)]
 
@@ -39,9 +39,11 @@ def contenders(given: str, places: Iterable[Place]) -> list[Place]:
     """The weightiest place, and after it those that could as well be meant."""
 
     def weight(place: Place) -> float:
-        if not _is_exact(given, place):
-            return place.size / _FAR_LARGER
-        return max(place.size, _VILLAGE) * _CAPITAL_FACTOR if place.is_capital else place.size
+        is_exact = _is_exact(given, place)
+        # Typed in its own script, a capital comes back under its English or its official name.
+        if place.is_capital and (is_exact or script_languages(given)):
+            return max(place.size, _VILLAGE) * _CAPITAL_FACTOR
+        return place.size if is_exact else place.size / _FAR_LARGER
 
     ranked = sorted(places, key=weight, reverse=True)
     kept = ranked[:1]

@@ -11,24 +11,20 @@ _GAP = re.compile(r"[ \-‐-―−]+")
 _PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
 _FULL_WORDS = {"st": "saint", "ste": "sainte", "mt": "mount", "ft": "fort"}
 # The geocoder searches a place's main names, and its name in the one language that is asked for.
-_LANGUAGES_OF_SCRIPT = {
-    "ARABIC": ("ar", "fa"),
-    "ARMENIAN": ("hy",),
-    "BENGALI": ("bn",),
-    "CJK": ("zh", "ja"),
-    "CYRILLIC": ("ru", "uk"),
-    "DEVANAGARI": ("hi",),
-    "GEORGIAN": ("ka",),
-    "GREEK": ("el",),
-    "HANGUL": ("ko",),
-    "HEBREW": ("he",),
-    "HIRAGANA": ("ja",),
-    "KATAKANA": ("ja",),
-    "THAI": ("th",),
-}
+# So each script has the languages in which some capital is written with it.
+_SCRIPTS = """
+    ARABIC ar fa ur ps, ARMENIAN hy, BENGALI bn, CJK zh ja, CYRILLIC ru uk bg sr mk be kk ky tg mn,
+    DEVANAGARI hi ne, ETHIOPIC am ti, GEORGIAN ka, GREEK el, HANGUL ko, HEBREW he, HIRAGANA ja,
+    KATAKANA ja, KHMER km, LAO lo, MYANMAR my, SINHALA si, TAMIL ta, THAANA dv, THAI th, TIBETAN dz
+"""
+_LANGUAGES_OF_SCRIPT = {script: rest for script, *rest in map(str.split, _SCRIPTS.split(","))}
 # The words for "city" that end an official name, as in 北京市.
-_CITY_ENDINGS = {"zh": ("市",), "ja": ("市", "都"), "ko": ("시", "특별시", "광역시")}
-_TOWN_ENDINGS = {*"区區町村县縣", *(end for ends in _CITY_ENDINGS.values() for end in ends)}
+_CITY_ENDINGS = {"zh": ("市",), "ja": ("市", "都"), "ko": ("시", "특별시", "광역시", "직할시")}
+_TOWN_ENDINGS = {
+    *"区區町村县縣",
+    "มหานคร",
+    *(end for ends in _CITY_ENDINGS.values() for end in ends),
+}
 
 
 class Query(NamedTuple):
@@ -57,13 +53,18 @@ def is_short_for(given: str, name: str) -> bool:
     return "(" in name or rest in (["City"], ["D", "C"]) or "".join(rest[:1]).islower()
 
 
+def script_languages(name: str) -> list[str]:
+    """The languages that are written in the name's script. None are listed for the Latin one."""
+    script = unicodedata.name(name[:1] or " ", "").partition(" ")[0]
+    return _LANGUAGES_OF_SCRIPT.get(script, [])
+
+
 def respellings(query: Query) -> Iterator[Query]:
     """Other queries for the same name, likeliest first. Some repeat."""
     name = query.text
-    script = unicodedata.name(name[0], "").partition(" ")[0]
-    for language in dict.fromkeys((query.language, *_LANGUAGES_OF_SCRIPT.get(script, ()))):
+    for language in dict.fromkeys((query.language, *script_languages(name))):
         yield from (Query(text, language) for text in _punctuations(name))
-        if len(name) == 2 and language in _LANGUAGES_OF_SCRIPT.get(script, ()):
+        if len(name) == 2 and language in script_languages(name):
             # Two characters must match in full, where more would match as a prefix.
             yield from (Query(name + end, language) for end in _CITY_ENDINGS.get(language, ()))
 

@@ -68,7 +68,7 @@ async def _choices(finder: Finder, name: Query, areas: Parts) -> list[Place]:
     places = [p for p in matches if bears(given, p) or (p in others and p not in coded)]
 
     for spelling in respellings(name):
-        if not finder.can_guess or any(place.size >= LARGE_CITY for place in places):
+        if not finder.can_guess or any(p.size >= LARGE_CITY or p.is_capital for p in places):
             break
         places += [p for p in await finder.narrow(spelling, areas) if bears(given, p)]
     if not places and " " in given:
