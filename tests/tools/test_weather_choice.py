@@ -147,6 +147,12 @@ def test_capital_that_is_listed_only_in_its_own_language_wins(serve, use, typed,
     assert use(weather, location=f"{typed}, Hills").artifact["place"]["country_code"] == "IN"
 
 
+def test_small_capital_does_not_hide_a_city_that_is_spelt_otherwise(serve, use):
+    places = [capital("St Johns", "AG", 24_000), place("Saint Johns", "East", "CA", 110_000)]
+    weather = weather_at(serve(OpenMeteo(places=places)).url)
+    assert "ambiguous" in use(weather, location="St Johns").content
+
+
 def test_town_is_not_taken_for_a_capital_whose_name_only_starts_alike(serve, use):
     places = [place("Тир", "South", "LB", 60_000), capital("Tirana", "AL", 420_000, ru="Тирана")]
     for language in ("en", "ru"):

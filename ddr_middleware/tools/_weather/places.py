@@ -20,7 +20,7 @@ from ddr_middleware.tools._weather.choice import (
 from ddr_middleware.tools._weather.countries import COUNTRY_CODES
 from ddr_middleware.tools._weather.finder import Finder, Parts, Search, abbreviation, readings
 from ddr_middleware.tools._weather.models import Place
-from ddr_middleware.tools._weather.names import Query, fold, respellings
+from ddr_middleware.tools._weather.names import Query, fold, respellings, script_languages
 from ddr_middleware.tools._weather.regions import REGIONS
 
 MAX_LOOKUPS = 30
@@ -68,7 +68,8 @@ async def _choices(finder: Finder, name: Query, areas: Parts) -> list[Place]:
     places = [p for p in matches if bears(given, p) or (p in others and p not in coded)]
 
     for spelling in respellings(name):
-        if not finder.can_guess or any(p.size >= LARGE_CITY or p.is_capital for p in places):
+        own_capital = script_languages(given) and any(place.is_capital for place in places)
+        if own_capital or not finder.can_guess or any(place.size >= LARGE_CITY for place in places):
             break
         places += [p for p in await finder.narrow(spelling, areas) if bears(given, p)]
     if not places and " " in given:
