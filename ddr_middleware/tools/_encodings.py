@@ -28,9 +28,9 @@ def check_encoding(encoding: str) -> str:
     return codecs.lookup(encoding).name
 
 
-def decode(data: bytes, encoding: str | None = None) -> tuple[str, str]:
+def decode(data: bytes, given: str | None = None) -> tuple[str, str]:
     """Give the text, without a byte order mark, and the name of its encoding."""
-    encoding = _reported_name(encoding or _detect(data), data)
+    encoding = _reported_name(given or _detect(data), data)
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
@@ -40,6 +40,8 @@ def decode(data: bytes, encoding: str | None = None) -> tuple[str, str]:
     controls = len(_CONTROL.findall(text))
     if "\0" in text or text.startswith("%PDF-") or controls > max(1, len(text) / 20):
         raise NotTextError("is a binary file, not text")
+    if not given and text.encode() == data:  # ASCII fits whichever code page chardet names.
+        encoding = "utf-8"
     return text.removeprefix("\ufeff"), encoding
 
 
@@ -51,7 +53,7 @@ def _detect(data: bytes) -> str:
         exclude_encodings=["shift_jis_2004"],  # It reads "\" as "¥". cp932 takes its place.
         compat_names=False,
     )
-    return "utf-8" if found["encoding"] in (None, "ascii") else str(found["encoding"])
+    return found["encoding"] or "utf-8"
 
 
 def _reported_name(encoding: str, data: bytes) -> str:

@@ -57,7 +57,7 @@ def test_a_sentence_in_a_legacy_encoding_is_read(tmp_path, text, encoding):
     ("sentence", "encoding"),
     [(FRENCH, "utf-8"), (FRENCH, "windows-1252"), (RUSSIAN, "windows-1251")],
 )
-@pytest.mark.parametrize("row", ["17,John,20\n", '{"id": 17},'])
+@pytest.mark.parametrize("row", ["17,John,20\n", "17,20,3.5\n", '{"id": 17},'])
 @pytest.mark.parametrize(("before", "after"), [(0, 2_000), (50, 50), (90_000, 0)])
 def test_the_first_accent_may_fall_anywhere(tmp_path, sentence, encoding, row, before, after):
     text = row * before + sentence + row * after
@@ -75,11 +75,14 @@ def test_the_first_accent_may_fall_anywhere(tmp_path, sentence, encoding, row, b
         "\x1b[31mfailed\x1b(B\x1b[m\n",
         "+/v8-src ~{<:Ky~}",
         "GIF89a is a format",
+        "# coding: cp1251\nprint(1)",
+        "page 1\fpage 2",
     ],
 )
 def test_valid_utf8_is_read_whatever_it_resembles(tmp_path, text):
     (tmp_path / "a").write_bytes(text.encode())
-    assert open_file(tmp_path, "a").content == text
+    message = open_file(tmp_path, "a")
+    assert (message.content, message.artifact["encoding"]) == (text, "utf-8")
 
 
 @pytest.mark.parametrize(
