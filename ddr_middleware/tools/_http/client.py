@@ -8,12 +8,12 @@ import ssl
 import threading
 from collections.abc import AsyncIterator, Mapping
 from contextlib import aclosing, asynccontextmanager
-from importlib import metadata
 from typing import Any
 
 import httpx2
 from langchain_core.tools import ToolException
 
+from ddr_middleware import __version__
 from ddr_middleware.tools._http.secrets import hidden_from_logs, hide, secrets_in
 from ddr_middleware.tools._http.service import CHECK_SETUP, TRY_LATER, Refusal, Service, retry_after
 from ddr_middleware.tools._http.text import plain_text
@@ -148,7 +148,7 @@ async def connect(service: Service, timeout: float) -> AsyncIterator[Session]:
 
 def user_agent() -> str:
     """This package's name and version."""
-    return f"ddr-middleware/{_version()}"
+    return f"ddr-middleware/{__version__}"
 
 
 async def _new_client() -> httpx2.AsyncClient:
@@ -168,14 +168,6 @@ async def _new_client() -> httpx2.AsyncClient:
 @functools.cache
 def _tls_context() -> ssl.SSLContext:
     return httpx2.create_ssl_context()
-
-
-@functools.cache
-def _version() -> str:
-    try:
-        return metadata.version("ddr-middleware")
-    except metadata.PackageNotFoundError:
-        return "0"
 
 
 _places: dict[tuple[bytes, int], threading.Semaphore] = {}
