@@ -30,6 +30,7 @@ test-live: .venv/.dev  ## Contacts the real weather and search services; never p
 	$(BIN)/pytest -q -o addopts="" tests/live
 
 # Set LOGS to a folder of real logs to measure `looks_failed`, chains' savings and the audit too.
+# Set RUNS to a folder of recorded runs to lay out their results as Markdown.
 bench: .venv/.dev .venv/.bench  ## About 35 minutes, on a machine that is otherwise idle
 	$(BIN)/python -m benchmarks.signal_price
 	$(BIN)/python -m benchmarks.overhead
@@ -40,6 +41,7 @@ bench: .venv/.dev .venv/.bench  ## About 35 minutes, on a machine that is otherw
 	$(BIN)/python -m benchmarks.chain_steps
 	$(BIN)/python -m benchmarks.audit_scaling
 	$(BIN)/python -m benchmarks.calculator_cases
+	$(BIN)/python -m benchmarks.markdown $(if $(LOGS),"$(LOGS)") $(if $(RUNS),"$(RUNS)")
 ifdef LOGS
 	$(BIN)/python -m benchmarks.looks_failed "$(LOGS)" --speed
 	$(BIN)/python -m benchmarks.chain_replay "$(LOGS)"

@@ -206,13 +206,17 @@ def choked_on_placeholder(error: Exception) -> bool:
     )
 
 
-def mcp_output_schema(tool: BaseTool) -> dict[str, Any] | None:
-    """Find an MCP tool's output schema, which LangChain's adapters keep only in a closure."""
+def mcp_source(tool: BaseTool) -> object:
+    """Find the MCP tool behind a tool, which LangChain's adapters keep only in a closure."""
     function = getattr(tool, "coroutine", None)
     held = inspect.getclosurevars(function).nonlocals if inspect.isfunction(function) else {}
-    source = held.get("tool")
+    return held["tool"] if hasattr(held.get("tool"), "model_dump") else None
+
+
+def mcp_output_schema(tool: BaseTool) -> dict[str, Any] | None:
+    source = mcp_source(tool)
     schema = getattr(source, "output_schema", None) or getattr(source, "outputSchema", None)
-    return schema if isinstance(schema, dict) and hasattr(source, "model_dump") else None
+    return schema if isinstance(schema, dict) else None
 
 
 def schemas_of(response_format: Any) -> list[Any]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from langchain_core.messages import ToolMessage
 
-from ddr_middleware._data.reprs import DEPTH_LIMIT, Number, keyed, plain_text, read_repr
+from ddr_middleware._data.reprs import DEPTH_LIMIT, Number, Opaque, keyed, plain_text, read_repr
 from ddr_middleware._data.text import READ_LIMIT, is_empty, text_blocks, text_of
 from ddr_middleware._upstream import is_printed_document
 
@@ -35,6 +35,25 @@ def content_data(result: ToolMessage) -> object:
     # MCP sends a list as one block for each item.
     items = [read(block) for block in text_blocks(result) or ()]
     return items if len(items) > 1 and Missing not in items else Missing
+
+
+def listed_data(result: ToolMessage) -> object:
+    """Like `content_data`, but for a list of strings too, which LangChain keeps as its blocks."""
+    content = result.content
+    is_strings = isinstance(content, list) and all(isinstance(block, str) for block in content)
+    return content if is_strings and sum(map(len, content)) <= READ_LIMIT else content_data(result)
+
+
+def native(value: object) -> object:
+    """Give data with Python's own numbers, and `...` for what has no plain form."""
+    if isinstance(value, dict):
+        return {key: native(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [native(item) for item in value]
+    if isinstance(value, Number):
+        return value.native
+    # Not `None`, or an error that we cannot read would pass for no error.
+    return ... if isinstance(value, Opaque) else value
 
 
 def read(text: str) -> object:

@@ -8,7 +8,7 @@ import datetime
 import re
 import zoneinfo
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
@@ -22,6 +22,7 @@ class Number:
     """A number in its own spelling, so that a price of 12.50 is not shown as 12.5."""
 
     spelling: str
+    is_decimal: bool = field(default=False, compare=False, kw_only=True)
 
     @property
     def value(self) -> Decimal | None:
@@ -31,6 +32,18 @@ class Number:
         except ArithmeticError:
             return None
         return number if number.is_finite() else None
+
+    @property
+    def native(self) -> int | float | Decimal:
+        """The number as the tool had it. It is a `Decimal` too if a float would round it."""
+        exact, near = self.value, float(self.spelling)
+        if exact is None:
+            return near
+        if self.is_decimal:
+            return exact
+        if self.spelling.lstrip("-").isdigit():
+            return int(exact)
+        return near if Decimal(repr(near)) == exact else exact
 
 
 @dataclass(frozen=True)
@@ -231,7 +244,7 @@ def _constructed(name: str, items: list[object], fields: _Pairs) -> object:
         case []:
             return _object(fields) if fields else Opaque()
         case [str(text)] if name == "Decimal" and _NUMBER.fullmatch(text):
-            return Number(text)
+            return Number(text, is_decimal=True)
         case [Number() as number] if _WRAPS_NUMBER.fullmatch(name):
             return number
         case [str(text)] if name == "Timestamp":  # As text, which keeps its nanoseconds.

@@ -1,9 +1,10 @@
 """Tells the model which fields a tool's output has."""
 
 import dataclasses
+import re
 import types
 import typing
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -20,53 +21,75 @@ _Path = tuple[str, ...]
 
 _MAX_FIELDS = 40
 _MAX_DEPTH = 5
+_PATH = re.compile(r"[^.{}\n]++(?:\.[^.{}\n]++)*+")
+_LISTED = re.compile(r"\nOutput fields: .*\Z")
 
 
-def with_fields(tool: _Tool) -> _Tool:
+def with_fields(tool: _Tool, fields: Sequence[str] | None = None) -> _Tool:
     """Give a copy of a tool whose description ends with the fields of its output.
 
-    The model can then write `{{1.price}}` in a reply or a chain. The fields come from the tool's
-    return annotation or its MCP output schema. If the tool keeps its data in the artifact, the
-    copy's fields are read from there, and redaction does not cover artifacts.
+    The model can then write `{{1.price}}` in a reply or a chain. Every request pays for the list,
+    so name the few fields that it needs. If the tool keeps its data in the artifact, the copy's
+    fields are read from there, and redaction does not cover artifacts.
+
+    Args:
+        tool: The tool, which is not changed.
+        fields: The paths to list, such as `["id", "items.0.price"]`. By default, all that the
+            tool's return annotation or its MCP output schema declares, up to 40.
 
     Example:
         ```python
-        agent = create_agent(model, [with_fields(weather), calculator], middleware=[...])
+        agent = create_agent(model, [with_fields(refund, ["id"])], middleware=[...])
         ```
 
     Raises:
         ValueError: If nothing says which fields the output has.
     """
     require("tool", tool, isinstance(tool, BaseTool), "a LangChain tool, as @tool makes one")
-    paths, in_artifact = _declared(tool)
-    fields = list(islice(dict.fromkeys(filter(None, paths)), _MAX_FIELDS))
+    description = tool.description
+    if fields is None:
+        fields = list(islice(dict.fromkeys(filter(None, _declared(tool))), _MAX_FIELDS))
+    else:
+        is_list = isinstance(fields, Sequence) and not isinstance(fields, str) and fields
+        is_valid = is_list and all(isinstance(f, str) and _PATH.fullmatch(f) for f in fields)
+        require("fields", fields, is_valid, "a list of paths, such as ['id', 'items.0.price']")
+        description = _LISTED.sub("", description)
     if not fields:
         raise ValueError(
-            f"The tool {tool.name!r} declares no output fields. Give it a return annotation: a "
-            "Pydantic model, a TypedDict, a dataclass, or a list of those."
+            f"The tool {tool.name!r} declares no output fields. Name them, as in "
+            "with_fields(tool, ['id']), or give it a return annotation: a Pydantic model, a "
+            "TypedDict, a dataclass, or a list of those."
         )
-    line = f"\nOutput fields: {', '.join(fields)}"
+    line = f"\nOutput fields: {', '.join(dict.fromkeys(fields))}"
+    in_artifact = _artifact_path(tool)
     source = {} if in_artifact is None else {ARTIFACT_PATH_KEY: list(in_artifact)}
     return tool.model_copy(
         update={
-            "description": tool.description.removesuffix(line) + line,
+            "description": description.removesuffix(line) + line,
             "metadata": {**(tool.metadata or {}), **source} or None,
         }
     )
 
 
-def _declared(tool: BaseTool) -> tuple[Iterator[str], _Path | None]:
-    """Give the output's paths, and where they start in the artifact if they are there."""
+def _artifact_path(tool: BaseTool) -> _Path | None:
+    """Give where the output's fields start in the artifact, if they are there."""
+    if _upstream.mcp_output_schema(tool):
+        return _upstream.MCP_ARTIFACT_PATH
+    # An MCP tool with no schema need not send structured content, so its text is read.
+    has_artifact = tool.response_format == "content_and_artifact" and not _upstream.mcp_source(tool)
+    return () if has_artifact else None
+
+
+def _declared(tool: BaseTool) -> Iterator[str]:
     if listed := getattr(tool, "artifact_fields", None):
-        return iter(listed), ()
+        return map(str, listed)
     if schema := _upstream.mcp_output_schema(tool):
-        return map(".".join, _schema_paths(schema, schema, ())), _upstream.MCP_ARTIFACT_PATH
+        return map(".".join, _schema_paths(schema, schema, ()))
     function = getattr(tool, "func", None) or getattr(tool, "coroutine", None) or tool._run
     hint = _hints(function, tool.name).get("return")
-    if tool.response_format != "content_and_artifact":
-        return map(".".join, _hint_paths(hint, (), ())), None
-    artifact = typing.get_args(hint)[-1] if typing.get_args(hint) else None
-    return map(".".join, _hint_paths(artifact, (), ())), ()
+    if tool.response_format == "content_and_artifact":
+        hint = typing.get_args(hint)[-1] if typing.get_args(hint) else None
+    return map(".".join, _hint_paths(hint, (), ()))
 
 
 def _hint_paths(hint: Any, path: _Path, within: tuple[Any, ...]) -> Iterator[_Path]:

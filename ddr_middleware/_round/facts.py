@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
 from itertools import islice
+from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
 
@@ -64,6 +65,20 @@ def data_of(result: ToolMessage) -> object:
     if path is None:
         return fields.content_data(result)
     return fields.field(fields.read(repr(result.artifact)), path)
+
+
+def result_data(result: ToolMessage) -> Any:
+    """Give a result's fields as plain Python data, or `None` if it has none.
+
+    It reads what `{{1.field}}` reads: JSON, Python's print of a model or dataclass, MCP's blocks,
+    and the artifact under `with_fields`. Objects become dicts, and a `Decimal` or a date stays
+    one. A value with no plain form, such as a secret, is `...`.
+    """
+    data = data_of(result) if "artifact_path" in ran(result) else fields.listed_data(result)
+    try:
+        return fields.native(data) if isinstance(data, dict | list) else None
+    except RecursionError:
+        return None
 
 
 @dataclass(frozen=True)
