@@ -89,7 +89,7 @@ class DirectReturnMiddleware(AgentMiddleware[DirectReturnState, Any, Any]):
         decide: Decide | None = None,
         failed: Callable[[ToolMessage], bool] = looks_failed,
         succeeded: Mapping[str, Condition] | None = None,
-        formatters: Mapping[str, Formatter] | None = None,
+        formatters: Mapping[str, Formatter | None] | None = None,
         history: Literal["once", "keep", "omit"] = "once",
         shadow: bool = False,
         tool_name: str = SIGNAL_NAME,
@@ -129,7 +129,8 @@ class DirectReturnMiddleware(AgentMiddleware[DirectReturnState, Any, Any]):
                 - A function of the `ToolMessage`: it gives `True`.
                 - `True`: the message's status is not an error.
             formatters: By tool name, functions that turn a call and its result into the text
-                to show.
+                to show. `"*"` serves every other tool, as in `{"*": as_markdown}`, but not the
+                bundled tools or a `direct_result`. `None` keeps a tool's output as it is.
             history: What later requests hold of a direct return.
 
                 - `"once"`: the results, and a note in place of a long answer that repeats them.
@@ -194,6 +195,7 @@ class DirectReturnMiddleware(AgentMiddleware[DirectReturnState, Any, Any]):
                 vote = vote_of(options.decide, _view(round_, proposal, request))
             verdict = conclude(round_, options, proposal, vote)
             events.report(verdict)
+            events.warn_of_raw_json(verdict, options)
             if verdict.action:
                 message = own_message(verdict.action, verdict)
                 stream_message(message, request.model)
@@ -221,6 +223,7 @@ class DirectReturnMiddleware(AgentMiddleware[DirectReturnState, Any, Any]):
                 vote = await avote_of(options.decide, _view(round_, proposal, request))
             verdict = await _unblocked(conclude, round_, options, proposal, vote)
             await events.areport(verdict)
+            events.warn_of_raw_json(verdict, options)
             if verdict.action:
                 message = own_message(verdict.action, verdict)
                 await astream_message(message, request.model)

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 SIGNAL_NAME = "return_direct"
 BOOKKEEPING_TOOLS = ("write_todos", "tool_search")
+EVERY_TOOL = "*"
 
 Formatter = Callable[[ToolCall, ToolMessage], str]
 Condition = Mapping[str, object] | Callable[[ToolMessage], object] | Literal[True]
@@ -40,7 +41,7 @@ class Options:
     decide: "Decide | None" = None
     failed: Callable[[ToolMessage], bool] = looks_failed
     succeeded: Mapping[str, Condition] = field(default_factory=dict)
-    formatters: Mapping[str, Formatter] = field(default_factory=dict)
+    formatters: Mapping[str, Formatter | None] = field(default_factory=dict)
     history: Literal["once", "keep", "omit"] = "once"
     shadow: bool = False
     tool_name: str = SIGNAL_NAME
@@ -61,8 +62,9 @@ class Options:
         require(
             "formatters",
             self.formatters,
-            _is_by_name(self.formatters, _is_sync),
-            "a mapping from tool names to sync functions of (ToolCall, ToolMessage)",
+            _is_by_name(self.formatters, lambda entry: entry is None or _is_sync(entry)),
+            "a mapping from tool names, or '*', to sync functions of (ToolCall, ToolMessage), "
+            "such as {'*': as_markdown}, or to None",
         )
         require(
             "tool_name",

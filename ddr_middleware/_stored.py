@@ -93,6 +93,7 @@ class Reason(StrEnum):
     NOT_TEXT = "an output is not all text"
     EMPTY = "an output is empty"
     REPR = "an output is Python's print of an object"
+    LAYOUT = "an output cannot be laid out without loss"
     PLACEHOLDER = "a placeholder in the reply does not resolve"
     AMBIGUOUS_PLACEHOLDER = "a placeholder in the reply may mean an earlier call"
     NOT_REQUESTED = "not every call asked for it"

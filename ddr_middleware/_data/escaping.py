@@ -1,13 +1,16 @@
 """Keeps a value text in Markdown. People also read it unrendered, so it escapes only what acts."""
 
 import re
+from collections.abc import Sequence
 
-LINE_BREAK = "  \n"
+from ddr_middleware._data.text import SEPARATOR
 
+_LINE_BREAK = "  \n"
 _SPACE = "\N{NO-BREAK SPACE}"  # Unlike a space, it neither starts code nor ends a paragraph.
 _UNSENDABLE = re.compile("[\0\ud800-\udfff]")
 _NEWLINE = re.compile(r"\r\n?|\n")
 _URL = re.compile(r"https?://[\w/.~?=&#:+@,%*-]++", re.ASCII)
+_PLAIN = re.compile(r"[^\W_](?:[^\W_]|[ ,.:/@-](?=[^\W_]))*+")  # Most values, for speed.
 _MARKUP = re.compile(
     r"""
       (?P<inert>
@@ -24,6 +27,23 @@ _MARKUP = re.compile(
 _BLOCK_START = re.compile(
     r"[0-9]{1,9}(?=[.)](?:\s|$)) | (?= > | (?:\#++|[-+])(?:\s|$) | [-=:\s]++$ )", re.VERBOSE
 )
+_OPENS_BLOCK = re.compile(r"[-|] |1\. |\*\*.*:\*\*\n")
+# Where a reply's own Markdown has put a gap, which is `\0` here.
+_PLACE = re.compile(
+    r"""
+      (?P<fence> ^```[^`\n\0]*+\n [^`]*+ (?<=\n)```$ )
+    | (?P<row> ^(?:\#|[^\n|]*+\|) .*+ )
+    | (?P<span> `[^`\n]*+` )
+    | \\. | \0
+    """,
+    re.MULTILINE | re.VERBOSE,
+)
+
+
+class Markdown(str):
+    """Data that has been laid out. `source` is the text that it stands for, if it is one."""
+
+    source: str | None = None
 
 
 class LayoutError(ValueError):
@@ -38,14 +58,48 @@ def escaped(text: str, *, starts_line: bool = False, is_open_ended: bool = False
         starts_line: Whether it may stand first on its line.
         is_open_ended: Whether anything may follow it, such as a link's `(target)`.
     """
+    if _PLAIN.fullmatch(text):
+        return text
     if _UNSENDABLE.search(text):
         raise LayoutError("A value holds a character that cannot be shown.")
     text = text.strip()
     lines = [_line(line, starts_line or n > 0) for n, line in enumerate(_NEWLINE.split(text))]
-    written = LINE_BREAK.join(line or _SPACE for line in lines) if text else ""
+    written = _LINE_BREAK.join(line or _SPACE for line in lines) if text else ""
     if written != text and _URL.fullmatch(text):
         return f"<{text}>"  # In a bare address, a backslash would become part of the link.
     return re.sub(r"\[([\w ,.-]++)\]$", r"\\[\1\\]", written) if is_open_ended else written
+
+
+def stacked(texts: Sequence[str]) -> str:
+    """Join outputs. A rule keeps two lists apart, which a renderer would run into one."""
+    is_list = [isinstance(text, Markdown) and text.startswith(("- ", "1. ")) for text in texts]
+    return SEPARATOR.join(
+        f"---{SEPARATOR}{text}" if n and is_list[n - 1] and is_list[n] else text
+        for n, text in enumerate(texts)
+    )
+
+
+def woven(parts: Sequence[str]) -> str:
+    """Join a reply's own words, at the even positions, with what fills the gaps between them."""
+    texts = list(parts)
+    found = _PLACE.finditer("\0".join(words.replace("\0", " ") for words in parts[::2]))
+    places = (place.lastgroup for place in found for _ in range(place[0].count("\0")))
+    for n, place in zip(range(1, len(parts), 2), places, strict=True):
+        before, text, after = texts[n - 1 : n + 2]
+        if not isinstance(text, Markdown):
+            continue
+        ends_code = {"fence": "`", "span": "[`\r\n]"}.get(place or "")
+        if ends_code and text.source and not re.search(ends_code, text.source):
+            texts[n] = text.source  # Code shows a backslash, and needs none.
+        elif place != "fence" and _OPENS_BLOCK.match(text):
+            after = re.sub(r"\A[.,;]?(?:\s++|\Z)", "", after)
+            texts[n - 1] = before.rstrip() + SEPARATOR * bool(n > 1 or before.strip())
+            texts[n + 1] = SEPARATOR * bool(after or n + 2 < len(parts)) + after
+        else:
+            # After `<` or `]`, a value could complete a tag or a link.
+            texts[n - 1] = re.sub(r"(?<!\\)[<\]\\]\Z", r"\\\g<0>", before)
+            texts[n] = text.replace(_LINE_BREAK, " ") if place == "row" else text
+    return "".join(texts)
 
 
 def _line(line: str, is_start: bool) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 from langchain_core.messages import ToolCall, ToolMessage
 
-from ddr_middleware._data.escaping import LayoutError, escaped
+from ddr_middleware._data.escaping import LayoutError, Markdown, escaped
 from ddr_middleware._data.fields import Missing, is_repr, listed_data, read, walk
 from ddr_middleware._data.reprs import Number, plain_text
 from ddr_middleware._data.text import READ_LIMIT, text_of
@@ -22,10 +22,6 @@ _OPENS_AS_DATA = re.compile(
     re.VERBOSE,
 )
 _MAY_BE_DATA = re.compile(r"\s*+[\[{]|\w++=")
-
-
-class Block(str):
-    """Markdown that must start on a line of its own, such as a table."""
 
 
 def as_markdown(call: ToolCall, result: ToolMessage) -> str:
@@ -48,17 +44,22 @@ def as_markdown(call: ToolCall, result: ToolMessage) -> str:
     if is_data and isinstance(data, dict | list):
         data = _unwrapped(data)
         has_value = any(not isinstance(value, dict | list) for _, value in walk(data))
-        return Block(_block(data, 0)) if has_value else ""
+        return Markdown(_block(data, 0) if has_value else "")
     opening = _MAY_BE_DATA if len(text) > READ_LIMIT else _OPENS_AS_DATA
-    if opening.match(text) or is_repr(text):
+    # An object's default repr is no data. The middleware declines it as it does with no formatter.
+    if opening.match(text) or (is_repr(text) and not text.startswith("<")):
         raise LayoutError("The result is too large, or cannot be read whole.")
     return text
 
 
-def for_people(value: object) -> str:
-    """Write a field for a reply: within the sentence, if it fits into one."""
+def for_people(value: object) -> str | None:
+    """Write a field for a reply, within the sentence if it fits. `None` is nothing to show."""
+    if all(isinstance(item, dict | list | None) for _, item in walk(value)):
+        return None
     text = _inline(value, starts_line=True, is_open_ended=True)
-    return Block(_block(value, 0)) if text is None else text
+    written = Markdown(_block(value, 0) if text is None else text)
+    written.source = value if isinstance(value, str) else None
+    return written
 
 
 def _unwrapped(data: object) -> object:
@@ -131,6 +132,9 @@ def _table(records: dict[str, Any] | list[Any]) -> str | None:
     columns = list(dict.fromkeys(column for row in rows for column in row))
     is_sparse = 2 * sum(map(len, rows)) <= len(rows) * len(columns)
     if is_sparse or len(columns) > _COLUMN_LIMIT or (is_keyed and len(rows) == 1):
+        return None
+    # Inner records that differ, such as each product's options, would leave a wide table of gaps.
+    if any(isinstance(column, tuple) and column not in row for column in columns for row in rows):
         return None
     lines = [" | ".join(map(_heading, columns)), " | ".join(["---"] * len(columns))]
     lines += (" | ".join(row.get(column, "") for column in columns) for row in rows)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
+from ddr_middleware._data.escaping import woven
 from ddr_middleware._data.text import SEPARATOR
 
 BRACES = re.compile(r"(?<!\{)\{\{([^{}]*+)\}\}")
@@ -127,7 +128,7 @@ def render(
             if not is_quoted(gap):
                 raise UnresolvedPlaceholderError(gap)
         parts[1::2] = map(filled, parts[1::2])
-        return "".join(parts)
+        return woven(parts)
 
     return SEPARATOR.join(map(fill, replies))
 

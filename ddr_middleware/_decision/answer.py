@@ -1,13 +1,18 @@
 """Writes a round's answer: the outputs, or the reply with its placeholders filled in."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
-from ddr_middleware._data.fields import as_text, field, is_repr
+from ddr_middleware._data.escaping import LayoutError, Markdown, stacked
+from ddr_middleware._data.fields import as_text, content_data, field, is_repr
+from ddr_middleware._data.markdown import as_markdown, for_people
 from ddr_middleware._data.placeholders import Placeholder, UnresolvedPlaceholderError, render
-from ddr_middleware._data.text import SEPARATOR, is_empty, text_of
+from ddr_middleware._data.tables import has_no_rows, is_cut
+from ddr_middleware._data.text import is_empty, text_of
 from ddr_middleware._decision.outcomes import Answer, Declined
 from ddr_middleware._decision.typed import structured
-from ddr_middleware._options import Options
+from ddr_middleware._options import EVERY_TOOL, Formatter, Options
 from ddr_middleware._round.facts import Record, RoundFacts
 from ddr_middleware._round.plan import strings_at
 from ddr_middleware._stored import Reason, is_direct_result
@@ -22,8 +27,28 @@ def compose(round_: RoundFacts, options: Options) -> Answer | Declined:
     typed = None if others else structured(text_of(only.result) or "", response_format)
     if typed is None:
         return Declined(Reason.RESPONSE_FORMAT)
-    text = answer.text if answer.is_formatted else typed[0]
+    text = answer.text if writer.formatted else typed[0]
     return replace(answer, text=text, structured=typed[1], unless_forced=None)
+
+
+def is_reworded(record: Record, round_: RoundFacts, options: Options) -> bool:
+    """Tell whether a formatter speaks in a result's place. `as_markdown` only lays it out."""
+    return _formatter(record, round_, options) not in (None, as_markdown)
+
+
+def _formatter(record: Record, round_: RoundFacts, options: Options) -> Formatter | None:
+    shared = None if _is_fit_to_show(record, round_) else options.formatters.get(EVERY_TOOL)
+    return options.formatters.get(record.tool, shared)
+
+
+def _is_fit_to_show(record: Record, round_: RoundFacts) -> bool:
+    """Tell whether the tool itself wrote the result for the user."""
+    is_bundled = getattr(round_.tools.get(record.tool), "is_fit_to_show", False)
+    return is_bundled or is_direct_result(record.result)
+
+
+class _UnfitError(Exception):
+    """A result is no answer, for this reason and this tool."""
 
 
 class _Writer:
@@ -41,18 +66,32 @@ class _Writer:
         used = {reference.number for step in steps for reference in step.references}
         return [record for number, record in self._records.items() if number not in used]
 
+    @property
+    def formatted(self) -> list[Record]:
+        """The records that are shown whole, and that a formatter changed."""
+        shown = ((self._records[number], whole) for number, whole in self._wholes.items())
+        return [record for record, whole in shown if whole != text_of(record.result)]
+
     def answer(self) -> Answer | Declined:
-        text = self._reply() if self._round.replies else self._outputs()
+        round_, options = self._round, self._options
+        try:
+            text = self._reply() if round_.replies else self._outputs()
+        except _UnfitError as error:
+            return Declined(*error.args)
         if isinstance(text, Declined):
             return text
-        shown = [(self._records[number], whole) for number, whole in self._wholes.items()]
-        reprs = (Declined(Reason.REPR, r.tool) for r, whole in shown if self._is_repr(r, whole))
+        trigger = (round_.ask and round_.ask.trigger) or "decide"
+        shown = [self._records[number] for number in self._wholes]
+        is_asked = trigger in ("tool", "argument")
         return Answer(
             text,
-            trigger=(self._round.ask and self._round.ask.trigger) or "decide",
+            trigger=trigger,
             call_ids=tuple(record.result.tool_call_id for record in self._records.values()),
-            is_formatted=any(whole != text_of(record.result) for record, whole in shown),
-            unless_forced=next(reprs, None),
+            is_formatted=any(is_reworded(record, round_, options) for record in self.formatted),
+            unless_forced=next(
+                (Declined(Reason.REPR, r.tool) for r in shown if self._is_repr(r)), None
+            ),
+            raw_json_tools=tuple(r.tool for r in shown if is_asked and self._is_raw_json(r)),
         )
 
     def _outputs(self) -> str | Declined:
@@ -62,7 +101,7 @@ class _Writer:
             if text is None or is_empty(text):
                 return Declined(Reason.NOT_TEXT if text is None else Reason.EMPTY, record.tool)
             texts.append(text)
-        return SEPARATOR.join(texts) if texts else Declined(Reason.NO_ROUND)
+        return stacked(texts) if texts else Declined(Reason.NO_ROUND)
 
     def _reply(self) -> str | Declined:
         try:
@@ -78,7 +117,7 @@ class _Writer:
         if record is None:
             return None
         if placeholder.path:
-            return as_text(field(record.data, placeholder.path))
+            return self._field(record, field(record.data, placeholder.path))
         text = self._whole(record)
         return None if text is None or is_empty(text) else text
 
@@ -92,19 +131,56 @@ class _Writer:
         calls = self._round.calls
         return any(text in given for call in calls for _, given in strings_at(call["args"]))
 
-    def _is_repr(self, record: Record, whole: str | None) -> bool:
-        is_chosen = record.tool in self._options.formatters or is_direct_result(record.result)
-        return not is_chosen and is_repr(whole or "")
+    def _is_repr(self, record: Record) -> bool:
+        whole = self._wholes[record.number]
+        is_chosen = is_direct_result(record.result) or isinstance(whole, Markdown)
+        is_raw = not (is_chosen or is_reworded(record, self._round, self._options))
+        return is_raw and is_repr(whole or "")
+
+    def _is_raw_json(self, record: Record) -> bool:
+        is_chosen = self._options.formatters.keys() & {record.tool, EVERY_TOOL}
+        if is_chosen or _is_fit_to_show(record, self._round):
+            return False
+        opens_as_json = (self._wholes[record.number] or "").lstrip().startswith(("[", "{"))
+        return opens_as_json and isinstance(content_data(record.result), dict | list)
+
+    def _field(self, record: Record, value: object) -> str | None:
+        text, formatters = as_text(value), self._options.formatters
+        shared = formatters.get(EVERY_TOOL)
+        own = formatters.get(record.tool, shared)
+        is_for_people = own is as_markdown or (own and shared)
+        self._require_rows(record, text)
+        with _naming(record):
+            return for_people(value) if is_for_people and text is not None else text
 
     def _whole(self, record: Record) -> str | None:
         if record.number not in self._wholes:
-            self._wholes[record.number] = _formatted(record, self._options)
+            with _naming(record):
+                text = _formatted(record, _formatter(record, self._round, self._options))
+            self._require_rows(record, text)
+            self._wholes[record.number] = text
         return self._wholes[record.number]
 
+    def _require_rows(self, record: Record, text: str | None) -> None:
+        """Refuse a printed table that has no row, or whose printer left some out."""
+        if not text or isinstance(text, Markdown) or _is_fit_to_show(record, self._round):
+            return
+        if has_no_rows(text):
+            raise _UnfitError(Reason.EMPTY, record.tool)
+        if is_cut(text):
+            raise _UnfitError(Reason.STAND_IN, record.tool)
 
-def _formatted(record: Record, options: Options) -> str | None:
-    formatter = options.formatters.get(record.tool)
-    if formatter is None:
+
+@contextmanager
+def _naming(record: Record) -> Iterator[None]:
+    try:
+        yield
+    except LayoutError:
+        raise _UnfitError(Reason.LAYOUT, record.tool) from None
+
+
+def _formatted(record: Record, formatter: Formatter | None) -> str | None:
+    if formatter is None or (formatter is as_markdown and text_of(record.result) is None):
         return text_of(record.result)
     text = formatter(record.call, record.result)
     if not isinstance(text, str):

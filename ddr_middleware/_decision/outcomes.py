@@ -40,6 +40,8 @@ class Answer:
     """What the user could be told with no model call.
 
     Attributes:
+        is_formatted: Whether a formatter says something other than the results do.
+        raw_json_tools: The tools whose JSON the model asked to show, with no formatter chosen.
         unless_forced: What speaks against it, though `decide` may overrule that.
         structured: The value for the agent's `response_format`, if it has one.
     """
@@ -50,6 +52,7 @@ class Answer:
     is_formatted: bool = False
     unless_forced: Declined | None = None
     structured: object = None
+    raw_json_tools: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

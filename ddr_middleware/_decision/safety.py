@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from ddr_middleware import _upstream
 from ddr_middleware._data.fields import walk
 from ddr_middleware._data.placeholders import lookalikes, whole_placeholder
+from ddr_middleware._decision.answer import is_reworded
 from ddr_middleware._decision.outcomes import Declined
 from ddr_middleware._decision.success import succeeded
 from ddr_middleware._options import Options
@@ -131,7 +132,7 @@ def _objections_to_use(record: Record, round_: RoundFacts, options: Options) -> 
 
     shown = round_.shown_paths.get(record.number, ())
     behind_reply = bool(round_.replies) and () not in shown
-    is_formatted = name in options.formatters
+    is_formatted = is_reworded(record, round_, options)
     # Both speak of the call, while raw output speaks only for itself.
     is_spoken_for = bool(round_.replies) or is_formatted
     if behind_reply and not (round_.was_read or options.reply_may_hide(name)):

@@ -11,6 +11,7 @@ from langchain_core.runnables.config import ensure_config
 from ddr_middleware import _upstream
 from ddr_middleware._decision.outcomes import Answer, Calls, Declined, FollowUps, Outcome, Steps
 from ddr_middleware._decision.verdict import Verdict
+from ddr_middleware._options import Options
 
 EVENT_NAME = "direct_return"
 
@@ -36,6 +37,17 @@ async def areport(verdict: Verdict) -> None:
     for outcome in verdict.outcomes:
         with _at_no_cost_to_the_run():
             await adispatch_custom_event(EVENT_NAME, _record(outcome, verdict))
+
+
+def warn_of_raw_json(verdict: Verdict, options: Options) -> None:
+    for tool in (t for o in verdict.outcomes if isinstance(o, Answer) for t in o.raw_json_tools):
+        options.warn_once(
+            ("raw JSON", tool),
+            'The model asked to show the raw JSON of %r. Pass formatters={"*": as_markdown} to lay '
+            "it out for people, or formatters={%r: None} to keep it as it is.",
+            tool,
+            tool,
+        )
 
 
 def describe(outcome: Outcome, verdict: Verdict) -> str:

@@ -46,6 +46,8 @@ class ReportingTool(BaseTool):
 
     # The artifact's most useful paths, which `with_fields` tells the model.
     artifact_fields: ClassVar[tuple[str, ...]] = ()
+    # Its text is written for people, so the `"*"` formatter leaves it alone.
+    is_fit_to_show: ClassVar[bool] = True
 
     response_format: Literal["content", "content_and_artifact"] = "content_and_artifact"
     handle_tool_error: bool | str | Callable[[ToolException], Any] | None = _describe_failure

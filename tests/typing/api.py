@@ -16,9 +16,11 @@ from ddr_middleware import (
     ModelJudge,
     ToolRound,
     __version__,
+    as_markdown,
     direct_result,
     is_direct_return,
     looks_failed,
+    result_data,
     with_fields,
 )
 from ddr_middleware.measure import (
@@ -65,7 +67,7 @@ def failed(message: ToolMessage) -> bool:
 
 
 def in_euros(made: ToolCall, result: ToolMessage) -> str:
-    return f"{made['name']}: {result.text} €"
+    return f"{made['name']}: {result_data(result)['price']} €"
 
 
 def last_text(messages: list[BaseMessage]) -> str:
@@ -113,6 +115,7 @@ middleware = DirectReturnMiddleware(
     tool_description="End the turn.",
 )
 others = [
+    DirectReturnMiddleware(formatters={"*": as_markdown, "book": in_euros, "find": None}),
     DirectReturnMiddleware(trigger=None, decide=judge),
     DirectReturnMiddleware(reply=False, decide=decide_later, succeeded=succeeded_in_a_variable),
 ]
@@ -123,7 +126,7 @@ def handbook(query: str, num_results: int) -> list[dict[str, str]]:
 
 
 tools: list[BaseTool] = [
-    *(with_fields(book), find, calculator, search, with_fields(weather)),
+    *(with_fields(book, ["id"]), find, calculator, search, with_fields(weather)),
     OpenFileTool(root="shared", max_bytes=10_000),
     WeatherTool(units="imperial", language="fr", api_key=SecretStr("key")),
     SearchTool(backend=Tavily(api_key=SecretStr("key"))),

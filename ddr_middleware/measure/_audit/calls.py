@@ -47,6 +47,7 @@ _REQUESTS_FAULT = {
     Reason.NOT_TEXT,
     Reason.EMPTY,
     Reason.REPR,
+    Reason.LAYOUT,
     Reason.PLACEHOLDER,
     Reason.AMBIGUOUS_PLACEHOLDER,
 }

@@ -112,3 +112,19 @@ def test_a_bundled_tools_field_feeds_a_later_step(run):
     )
     state = run(chained(step, tools=[with_fields(calculator)])[0])
     assert (steps_made(state)[1][1], direct_answer(state)) == ({"expression": "0.125 * 2"}, "1/4")
+
+
+@pytest.mark.parametrize("annotation", [Order, dict, "Unknown"])
+def test_a_short_list_is_all_that_the_model_is_told(annotation):
+    original = returning(str, ORDER)
+    original.func.__annotations__["return"] = annotation
+    listed = with_fields(with_fields(original, ["to.city"]), ["id", "lines.0.price"])
+    assert listed.description == "Act.\nOutput fields: id, lines.0.price"
+    agent, _ = build([call("act"), reply("{{1.id}} costs {{1.lines.0.price}}")], tools=[listed])
+    assert direct_answer(agent.invoke({"messages": "Go"})) == "A1 costs 12.50"
+
+
+@pytest.mark.parametrize("fields", ["id", [], [""], [1], ["a..b"], ["{{1.id}}"]])
+def test_fields_must_be_a_list_of_paths(fields):
+    with pytest.raises(ValueError, match="`fields` must be a list of paths"):
+        with_fields(returning(Order), fields)
