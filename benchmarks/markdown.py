@@ -4,12 +4,14 @@
 
 A folder holds recorded runs (`*.jsonl.gz`) or Chat Completions transcripts (`*.jsonl`). Python's
 own readers say which values a result has, and a CommonMark parser says which of them are shown.
+It also gives what `with_fields` adds to a request, in o200k tokens.
 """
 
 import argparse
 import ast
 import json
 import math
+import re
 import statistics
 import time
 from collections import Counter
@@ -17,10 +19,13 @@ from functools import partial
 from pathlib import Path
 
 from langchain_core.messages import ToolMessage
+from langchain_core.utils.function_calling import convert_to_openai_tool
 
+from benchmarks._agents import echo_tool
 from benchmarks._recorded import conversations
 from benchmarks._timing import interleave, print_header, print_row, ratio, timed
-from ddr_middleware import as_markdown
+from benchmarks._usage import schema_tokens
+from ddr_middleware import as_markdown, with_fields
 from tests.support.rendering import pieces, spaced
 
 OUTCOMES = ("table", "lines or list", "MCP's text", "left as text", "to the model", "value lost")
@@ -103,6 +108,22 @@ def coverage(folders):
     print()
 
 
+def field_prices(folders):
+    short = [convert_to_openai_tool(with_fields(echo_tool("echo"), ["id", "status"]))]
+    runs = (run for folder in folders for run in sorted(folder.glob("*.jsonl.gz")))
+    recorded = {field_price(c["tools"]) for run in runs for c in conversations(run)}
+    print_header("`with_fields`", "Tools", "Tokens in each request")
+    print_row('`["id", "status"]`', *field_price(short))
+    for price in sorted(recorded - {(0, 0)}):
+        print_row("Every declared field, in a recorded run", *price)
+    print()
+
+
+def field_price(tools):
+    text, count = re.subn(r'\\nOutput fields: [^"]*', "", json.dumps(tools))
+    return count, schema_tokens(tools) - schema_tokens(json.loads(text))
+
+
 def speed():
     # The reader stops at 2,000,000 characters, so only tiny records come by the 100,000.
     shapes = {
@@ -137,4 +158,5 @@ if __name__ == "__main__":
     parser.add_argument("folders", nargs="*", type=Path)
     if folders := parser.parse_args().folders:
         coverage(folders)
+    field_prices(folders)
     speed()

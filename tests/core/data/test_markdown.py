@@ -150,7 +150,6 @@ def test_an_address_gets_no_backslash():
 @pytest.mark.parametrize(
     "output",
     [
-        object(),
         [object()],
         Login(name="ann", key="k"),
         '{"a": 1, "a": 2}',

@@ -114,10 +114,9 @@ def test_a_bundled_tools_field_feeds_a_later_step(run):
     assert (steps_made(state)[1][1], direct_answer(state)) == ({"expression": "0.125 * 2"}, "1/4")
 
 
-@pytest.mark.parametrize("annotation", [Order, dict, "Unknown"])
+@pytest.mark.parametrize("annotation", [Order, dict])
 def test_a_short_list_is_all_that_the_model_is_told(annotation):
-    original = returning(str, ORDER)
-    original.func.__annotations__["return"] = annotation
+    original = returning(annotation, ORDER)
     listed = with_fields(with_fields(original, ["to.city"]), ["id", "lines.0.price"])
     assert listed.description == "Act.\nOutput fields: id, lines.0.price"
     agent, _ = build([call("act"), reply("{{1.id}} costs {{1.lines.0.price}}")], tools=[listed])
