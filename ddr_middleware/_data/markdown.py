@@ -37,17 +37,19 @@ def as_markdown(call: ToolCall, result: ToolMessage) -> str:
     text = text_of(result)
     if text is None:
         raise LayoutError("The result is not all text.")
-    data = listed_data(result)
+    data, bare = listed_data(result), text.removeprefix("\N{BYTE ORDER MARK}")
+    if data is Missing and len(text) <= READ_LIMIT and _OPENS_AS_DATA.match(bare):
+        data = _file_data(bare)
     # `x=5` and `f(x=1)` have fields, but they were written for people.
     is_listed = data is result.content or "\n" in text.strip()
-    is_data = is_listed or text.lstrip().startswith(("[", "{")) or is_repr(text.strip())
+    is_data = is_listed or bare.lstrip().startswith(("[", "{")) or is_repr(text.strip())
     if is_data and isinstance(data, dict | list):
         data = _unwrapped(data)
         has_value = any(not isinstance(value, dict | list) for _, value in walk(data))
         return Markdown(_block(data, 0) if has_value else "")
     opening = _MAY_BE_DATA if len(text) > READ_LIMIT else _OPENS_AS_DATA
     # An object's default repr is no data. The middleware declines it as it does with no formatter.
-    if opening.match(text) or (is_repr(text) and not text.startswith("<")):
+    if opening.match(bare) or (is_repr(text) and not text.startswith("<")):
         raise LayoutError("The result is too large, or cannot be read whole.")
     return text
 
@@ -60,6 +62,14 @@ def for_people(value: object) -> str | None:
     written = Markdown(_block(value, 0) if text is None else text)
     written.source = value if isinstance(value, str) else None
     return written
+
+
+def _file_data(text: str) -> object:
+    """Read JSON, or JSON Lines."""
+    if (data := read(text)) is not Missing:
+        return data
+    records = [read(line) for line in text.split("\n") if line.strip()]
+    return records if all(isinstance(record, dict) for record in records) else Missing
 
 
 def _unwrapped(data: object) -> object:
