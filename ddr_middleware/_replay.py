@@ -10,6 +10,7 @@ from typing import Literal, cast
 
 from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, ToolCall, ToolMessage
 
+from ddr_middleware._data.reprs import read_repr
 from ddr_middleware._data.text import SEPARATOR, excerpt, text_of
 from ddr_middleware._decision.guess import fails_shown
 from ddr_middleware._decision.outcomes import Answer, Declined
@@ -87,6 +88,7 @@ __all__ = [
     "own_tools",
     "presumed_return",
     "read_plan",
+    "read_repr",
     "replay",
     "require",
     "signal_tool",

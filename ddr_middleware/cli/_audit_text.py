@@ -173,6 +173,8 @@ def _notes(report: AuditReport, logs: LogReader) -> Iterator[str]:
         yield "The log lacks your tools' schemas, so the real bill is higher than this one."
     if report.uncounted_blocks:
         yield f"Not counted: {_some(report.uncounted_blocks, 'block')} of media or thinking."
+    if report.unknown_items:
+        yield f"Passed over {_some(report.unknown_items, 'item')} of an unknown kind."
     if not report.cached:
         yield "Prompt caching changes these shares: add --cache to compare."
     if report.repeated_conversations:

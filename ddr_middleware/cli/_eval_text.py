@@ -107,6 +107,9 @@ def _notes(report: EvalReport) -> Iterator[str]:
     if outcomes and not any(outcome.tool_calls for outcome in outcomes):
         yield "The model never called a tool, so these figures say nothing about direct returns."
         yield "Check that the model, and its server's chat template, support tool calls."
+    if waited := sum(trial.waited for trial in report.trials):
+        yield f"Runs that stopped to wait for a person ({waited}) count as failures."
+        yield "--approve lets the calls that HumanInTheLoopMiddleware holds really run."
     errors = Counter((trial.error_source, trial.error) for trial in report.trials if trial.error)
     if errors:
         yield "Runs with an error are left out. The same command tries them again."

@@ -39,6 +39,7 @@ def register(subparsers: Any) -> None:
         help="which of static,tool,argument,chain to set against no middleware "
         "(default: all but chain)",
     )
+    add("--approve", action="store_true", help="approve, and so run, calls that await human review")
     add("--repeat", type=int, default=1, metavar="N", help="runs of each task in each arm (1)")
     add("--concurrency", type=int, default=1, metavar="N", help="runs under way at once (1)")
     add(
@@ -76,6 +77,7 @@ def run(arguments: argparse.Namespace) -> int:
                 input_price=arguments.input_price,
                 output_price=arguments.output_price,
                 progress=progress,
+                approve=arguments.approve,
             )
     except KeyboardInterrupt as interrupt:
         print(f"ddr: {one_line(_with_notes('interrupted.', interrupt))}", file=sys.stderr)

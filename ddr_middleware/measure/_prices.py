@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, time
 from functools import lru_cache
 from typing import Any
@@ -31,6 +31,14 @@ class Prices:
     output: float
     cache_read: float | None = None
     cache_write: float | None = None
+    cache_write_1h: float | None = None
+
+    def writing(self, written: int, for_an_hour: int) -> "Prices":
+        """Give the prices of a call that cached `written` tokens, some of them for an hour."""
+        if not (for_an_hour and self.cache_write and self.cache_write_1h):
+            return self
+        dearer = (self.cache_write_1h - self.cache_write) * for_an_hour / written
+        return replace(self, cache_write=self.cache_write + dearer)
 
     def cost(
         self, input_tokens: float, output_tokens: float, *, cached: float = 0, written: float = 0
@@ -52,10 +60,14 @@ def given_prices(input_price: float | None, output_price: float | None) -> Price
         return None
     if input_price is None or output_price is None:
         raise ValueError("give both the input price and the output price, or neither")
-    for name, price in (("input", input_price), ("output", output_price)):
-        if not (math.isfinite(price) and price >= 0):
-            raise ValueError(f"the {name} price must be a number of 0 or more, not {price}")
+    check_price("input", input_price)
+    check_price("output", output_price)
     return Prices(input_price, output_price)
+
+
+def check_price(name: str, price: float | None) -> None:
+    if price is not None and not (math.isfinite(price) and price >= 0):
+        raise ValueError(f"the {name} price must be a number of 0 or more, not {price}")
 
 
 @lru_cache(maxsize=256)
@@ -117,8 +129,8 @@ def _prices_at(hour: int, provider: str | None, name: str) -> Prices:
     input_price, output_price = _base(price.input_mtok), _base(price.output_mtok)
     if input_price is None or output_price is None:
         raise LookupError(name)
-    read, write = _base(price.cache_read_mtok), _base(price.cache_write_mtok)
-    return Prices(input_price, output_price, read, write)
+    cache = (price.cache_read_mtok, price.cache_write_mtok, price.cache_write_1h_mtok)
+    return Prices(input_price, output_price, *map(_base, cache))
 
 
 def _base(price: Any) -> float | None:

@@ -14,6 +14,7 @@ from langchain_core.outputs import ChatResult
 from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import interrupt
 
 from ddr_middleware.measure import evaluate, plot_eval
 from ddr_middleware.measure._eval import distinct_arms
@@ -343,6 +344,23 @@ def test_an_agent_that_waits_for_a_person_has_not_answered():
     report, _ = measured(pinging, tasks=PING, agent=agent, arms=[])
     assert report.trials[0].outcome.problems == ["the agent stopped to wait for a person"]
     assert report.trials[0].outcome.missed_reason == "unfinished"
+
+
+def test_approving_answers_no_interrupt_but_a_review():
+    def agent(model, middleware):
+        return pinger(model, [before_model(lambda *_: interrupt("Your name?"), name="ask")])
+
+    report, _ = measured(pinging, tasks=PING, agent=agent, arms=[], approve=True)
+    assert report.trials[0].waited
+
+
+def test_a_review_that_allows_no_approval_stops_the_run():
+    def agent(model, middleware):
+        only = {"ping": {"allowed_decisions": ["reject"]}}
+        return pinger(model, [HumanInTheLoopMiddleware(only, interrupt_mode="per_call")])
+
+    with pytest.raises(ValueError, match="reject"):
+        measured(pinging, tasks=PING, agent=agent, arms=[], approve=True)
 
 
 def broken(model, middleware):

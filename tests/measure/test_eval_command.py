@@ -201,3 +201,40 @@ def test_ctrl_c_keeps_the_run_that_is_under_way(capsys, request):
         assert said.startswith("ddr: interrupted. Finished runs (5) are kept in ddr-eval-")
         assert main(command(server.openai_url)) == 0
     assert len(server.requests) == 12
+
+
+REVIEWED = """
+from langchain.agents import create_agent
+from langchain.agents.middleware import HumanInTheLoopMiddleware
+
+def ping() -> str:
+    "Ping."
+    return "pong"
+
+{kind} build(model, middleware):
+    review = HumanInTheLoopMiddleware({{"ping": True}}, {mode})
+    return create_agent(model, [ping], middleware=[review, *middleware])
+"""
+
+
+@pytest.mark.parametrize(
+    ("kind", "mode"), [("def", ""), ("async def", "interrupt_mode='per_call'")]
+)
+def test_a_wait_for_review_is_explained_and_a_flag_approves(folder, capsys, kind, mode):
+    name = f"reviewed_{len(kind)}"
+    (folder / f"{name}.py").write_text(REVIEWED.format(kind=kind, mode=mode))
+
+    def model(request):
+        needs_more = request.messages[0].text != "Hello 0" and len(request.messages) < 5
+        return [call("ping"), call("ping")] if needs_more else "Hi"
+
+    with ModelServer(model) as server:
+        flags = command(server.openai_url, "--agent", f"{name}:build", "--arms", "tool")
+        assert main(flags) == 0
+        text = capsys.readouterr().out
+        assert "wait for a person (4) count as failures.\n--approve" in text
+        assert main([*flags, "--approve", "--json"]) == 0
+    report = json.loads(capsys.readouterr().out)
+    assert report["resumed"] == 2
+    assert [arm["means"]["success"] for arm in report["arms"].values()] == [1, 1]
+    assert [message.text for message in server.requests[-1].messages[-2:]] == ["pong", "pong"]

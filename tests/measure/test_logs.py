@@ -416,9 +416,9 @@ def test_a_result_that_was_logged_as_data_is_its_json():
     [
         ({"role": "user", "parts": [{"text": "Hi"}]}, "'parts'"),
         ({"role": "user", "content": [{"text": "Hi"}]}, "blocks with a 'type'"),
-        ({"type": "item_reference", "id": "1"}, "unknown role or type 'item_reference'"),
+        ({"type": "bot", "content": "Hi"}, "unknown role or type 'bot'"),
     ],
-    ids=["gemini", "bedrock", "reference"],
+    ids=["gemini", "bedrock", "type"],
 )
 def test_other_providers_shapes_are_refused_rather_than_misread(message, cause):
     with pytest.raises(LogError, match=cause):

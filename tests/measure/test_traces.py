@@ -401,3 +401,155 @@ def test_a_mangled_export_is_read_or_refused_but_never_crashes(form, data, junk)
     holder[key] = junk
     with suppress(LogError):
         assert audit(records, **PRICES).model_calls >= 2
+
+
+CLAUDE = {"input": 10, "output": 5, "cache_read_input_tokens": 600}
+HANDLER = {"output": 5, "total": 815}
+LANGFUSE_USAGES = {
+    "a write and its lifetimes": CLAUDE
+    | {
+        "cache_creation_input_tokens": 200,
+        "cache_creation_ephemeral_5m_input_tokens": 200,
+        "cache_creation_ephemeral_1h_input_tokens": 0,
+    },
+    "the same, summed by the server": CLAUDE
+    | {"cache_creation_input_tokens": 200, "input_cache_creation_5m": 200, "total": 1015},
+    "a read under two names": CLAUDE | {"input_cached_tokens": 600, "input_cache_creation": 200},
+    "lifetimes alone": HANDLER
+    | {"input": 10, "input_cache_read": 600, "input_ephemeral_5m_input_tokens": 200},
+    "a write taken out twice": HANDLER
+    | {
+        "input": 0,
+        "input_cache_read": 600,
+        "input_cache_creation": 200,
+        "input_ephemeral_5m_input_tokens": 200,
+    },
+    "priority": HANDLER
+    | {
+        "input": 810,
+        "input_priority": 210,
+        "input_priority_cache_read": 600,
+        "input_priority_cache_creation": 200,
+        "output_priority": 5,
+    },
+    "flex": HANDLER
+    | {
+        "input": 0,
+        "input_flex": 210,
+        "input_flex_cache_read": 600,
+        "input_flex_cache_creation": 200,
+        "output": 0,
+        "output_flex": 5,
+    },
+}
+
+
+def generation(usage):
+    return observation([user("Hi")], says("Hello"), 100) | {"usage_details": usage}
+
+
+@pytest.mark.parametrize("usage", LANGFUSE_USAGES.values(), ids=LANGFUSE_USAGES)
+def test_langfuses_overlapping_counts_are_each_billed_once(usage):
+    [conversation] = conversations_in([generation(usage)])
+    used = conversation.messages[-1].usage_metadata
+    assert (used["input_tokens"], used["output_tokens"]) == (810, 5)
+    assert used["input_token_details"] == {"cache_read": 600, "cache_creation": 200}
+
+
+LIFETIMES = {"ephemeral_5m_input_tokens": 50, "ephemeral_1h_input_tokens": 150}
+WRITTEN = {"output_tokens": 5, "cache_creation_input_tokens": 200}
+HOUR_LOGS = {
+    "langfuse": generation(
+        {"input": 10, "output": 5, "cache_creation_input_tokens": 200}
+        | {f"cache_creation_{name}": count for name, count in LIFETIMES.items()}
+    ),
+    "anthropic": [
+        user("Hi"),
+        says("Hello", usage=WRITTEN | {"input_tokens": 10, "cache_creation": LIFETIMES}),
+    ],
+    "langchain": [
+        user("Hi"),
+        says(
+            "Hi", usage={"input_tokens": 210, "output_tokens": 5, "input_token_details": LIFETIMES}
+        ),
+    ],
+}
+
+
+@pytest.mark.parametrize("log", HOUR_LOGS.values(), ids=HOUR_LOGS)
+def test_a_write_for_an_hour_has_its_own_price(log):
+    bill = audit([log], model="claude-sonnet-4-5").cached.bill
+    assert bill * 1e6 == pytest.approx(10 * 3 + 50 * 3.75 + 150 * 6 + 5 * 15)
+
+
+@pytest.mark.parametrize("scopes", ["instrumentationLibrarySpans", "instrumentation_library_spans"])
+@pytest.mark.parametrize("wrapper", [None, "trace", "result"])
+def test_otlps_older_names_and_a_servers_wrapping_are_read(scopes, wrapper):
+    export = {"batches": [{scopes: [{"spans": logged("genai, indexed")}]}]}
+    assert counts([{wrapper: export} if wrapper else export]) == (1, 3, 1, BILL)
+
+
+def spelled(message, gap):
+    fields = {**message, "timer": None}
+    text = gap.join(f"{name}={value!r}" for name, value in fields.items())
+    return text.replace("timer=None", "timer=Metrics(took=0.5, by=<a.Timer object at 0x1>)")
+
+
+PRINTED = {
+    "pydantic": lambda sent: {"messages": [spelled(message, " ") for message in sent]},
+    "dataclass": lambda sent: {"messages": [f"Message({spelled(m, ', ')})" for m in sent]},
+    "one list": repr,
+    "one dict": lambda sent: repr({"messages": sent}),
+}
+
+
+@pytest.mark.parametrize("printed", PRINTED.values(), ids=PRINTED)
+def test_messages_that_python_printed_are_read(printed):
+    records = logged("langfuse")
+    for record, (sent, _, _) in zip(records, exchanges(thread(41)), strict=True):
+        record["input"] = printed(sent)
+    assert counts(records) == (1, 3, 1, BILL)
+
+
+@pytest.mark.parametrize(
+    "printed", ["role='user' content='Cancel or", "HumanMessage(content='Hi')", "content='Hi' id=1"]
+)
+def test_a_printed_message_that_cannot_be_read_is_refused(printed):
+    with pytest.raises(LogError, match="Python reprs"):
+        list(conversations_in([run([printed], says("Hello"), 5)]))
+
+
+UNKNOWN_ITEMS = [
+    {"type": "item_reference", "id": "rs_1"},
+    {"id": "rs_1"},
+    {"type": "mcp_approval_response", "approval_request_id": "r1", "approve": True},
+    {"type": "next_years_item", "content": [1]},
+]
+
+
+@pytest.mark.parametrize("item", UNKNOWN_ITEMS)
+def test_an_unknown_item_is_counted_once_and_passed_over(tmp_path, item):
+    records = logged("responses")
+    for record in records:
+        record["input"].insert(1, item)
+    assert counts(records) == (1, 3, 1, BILL)
+    assert audit(records, **PRICES).unknown_items == 1
+    (tmp_path / "items.jsonl").write_text(jsonl(records[-1]["input"]))
+    assert audit(LogReader([str(tmp_path)]).read(), **PRICES).unknown_items == 1
+
+
+def test_an_approval_lies_between_two_model_calls():
+    asked = {"type": "mcp_approval_request", "id": "r1", "name": "roll", "arguments": "{}"}
+    ran = {"type": "mcp_call", "id": "m1", "name": "roll", "arguments": "{}", "output": "4"}
+    assert counts([[user("Roll."), asked, UNKNOWN_ITEMS[2], ran, *items([says("4")])]])[1] == 2
+
+
+@pytest.mark.parametrize("kind", ["shell", "local_shell", "apply_patch", "computer"])
+def test_a_built_in_tool_is_a_round_only_if_the_agent_ran_it(kind):
+    made = {"type": f"{kind}_call", "call_id": "c0", "action": {"commands": ["ls"]}}
+    output = {"type": f"{kind}_call_output", "call_id": "c0", "output": [{"stdout": "a.txt"}]}
+    said = [made, output, *items([says("One file.")])]
+    by_agent = audit([[user("List."), *said]], **PRICES)
+    assert (by_agent.model_calls, by_agent.rounds, by_agent.final_calls) == (2, 1, 1)
+    by_provider = audit([{"input": [user("List.")], "response": {"output": said}}], **PRICES)
+    assert (by_provider.model_calls, by_provider.rounds) == (1, 0)

@@ -1,11 +1,14 @@
 """Decide which prices apply to each call."""
 
-import math
 from dataclasses import asdict, replace
 
+from langchain_core.messages import UsageMetadata
+
+from ddr_middleware.measure._logs.usage import Usage
 from ddr_middleware.measure._prices import (
     Prices,
     UnknownPriceError,
+    check_price,
     given_prices,
     hosted_name,
     listed_prices,
@@ -24,14 +27,15 @@ class Pricing:
         output_price: float | None,
         cache_price: float | None,
     ) -> None:
-        if cache_price is not None and not (math.isfinite(cache_price) and cache_price >= 0):
-            raise ValueError(f"the cache price must be a number of 0 or more, not {cache_price}")
+        check_price("cache", cache_price)
         self._given = given_prices(input_price, output_price)
         self._model = model
         self._cache_price = cache_price
         self._used: dict[str, Prices] = {}
 
-    def of(self, logged_model: str | None, provider: str | None) -> Prices:
+    def of(
+        self, logged_model: str | None, provider: str | None, usage: UsageMetadata | None
+    ) -> Prices:
         """Give a call's prices, with those of the cache filled in."""
         name = "given" if self._given else self._model
         name = name or (logged_model and hosted_name(logged_model, provider))
@@ -44,8 +48,10 @@ class Pricing:
                 prices,
                 cache_read=prices.input * _CACHE_READ_SHARE if read is None else read,
                 cache_write=prices.cache_write or prices.input,
+                cache_write_1h=prices.cache_write_1h or prices.cache_write or prices.input,
             )
-        return self._used[name]
+        used = Usage.of(usage)
+        return self._used[name].writing(used.written, used.written_1h)
 
     def report(self) -> dict[str, dict[str, float]]:
         return {name: asdict(prices) for name, prices in self._used.items()}

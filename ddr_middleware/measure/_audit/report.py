@@ -161,6 +161,7 @@ class AuditReport(Costs):
     chains: Chains | None = None
     shadow_answers: list[ShadowAnswer] = field(default_factory=list)
     assumptions: list[str] = field(default_factory=list)
+    unknown_items: int = 0
 
     def to_dict(self) -> dict[str, Any]:
         """Give the report in the format of `ddr audit --json`."""

@@ -52,6 +52,7 @@ class Tally:
     def add(self, conversation: Conversation) -> None:
         self._counts["conversations"] += 1
         self._counts["repeated"] += conversation.repeats
+        self._counts["unknown_items"] += conversation.unknown_items
         self._counts["uncounted_blocks"] += _uncounted_blocks(conversation.messages)
         calls = list(read_calls(conversation, self._options))
         priced = list(
@@ -130,6 +131,7 @@ class Tally:
             counted_calls=counts["counted_calls"],
             calls_without_schemas=counts["calls_without_schemas"],
             uncounted_blocks=counts["uncounted_blocks"],
+            unknown_items=counts["unknown_items"],
             repeated_conversations=counts["repeated"],
             assumed_returns=counts["assumed"],
             chain_tokens=self._chain_tokens,
@@ -164,9 +166,13 @@ class Tally:
         named = [(m.get("model_name"), m.get("model_provider")) for m in logged]
         nearest = next((p for p in [(conversation.model, None), *named] if p[0]), (None, None))
         prices = []
-        for name, provider in named:
+        for call, (name, provider) in zip(calls, named, strict=True):
             nearest = (name, provider) if name else nearest
-            prices.append(self._pricing.of(nearest[0], nearest[1] or conversation.provider))
+            prices.append(
+                self._pricing.of(
+                    nearest[0], nearest[1] or conversation.provider, call.message.usage_metadata
+                )
+            )
         return prices
 
     def _count(self, call: Call, cost: float, *, has_schemas: bool) -> None:

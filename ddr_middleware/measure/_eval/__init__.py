@@ -2,12 +2,11 @@
 
 from ddr_middleware.measure._errors import ProviderError, classify, summary
 from ddr_middleware.measure._eval.api import evaluate
-from ddr_middleware.measure._eval.arms import ARMS, BASELINE
+from ddr_middleware.measure._eval.arms import ARMS, BASELINE, distinct_arms
 from ddr_middleware.measure._eval.grading import MISSED_REASONS
 from ddr_middleware.measure._eval.intervals import Difference
 from ddr_middleware.measure._eval.plot import plot_eval
 from ddr_middleware.measure._eval.report import MEASURES, EvalReport, Measure
-from ddr_middleware.measure._eval.trial import distinct_arms
 
 __all__ = [
     "ARMS",

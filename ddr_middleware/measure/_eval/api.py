@@ -1,28 +1,21 @@
 """`evaluate`: the same tasks on one model, with and without direct returns."""
 
-from collections.abc import Callable, Iterable
-from contextlib import nullcontext
+from collections.abc import Iterable
+from contextlib import nullcontext, suppress
 from os import PathLike
 
 from langchain_core.language_models import BaseChatModel
 
 from ddr_middleware.measure._errors import EvalError, MissingExtraError
 from ddr_middleware.measure._eval import benchmark
-from ddr_middleware.measure._eval.arms import Factory, choose_arms
+from ddr_middleware.measure._eval.arms import Factory, check_tool_names, choose_arms
 from ddr_middleware.measure._eval.identity import identify, model_name
-from ddr_middleware.measure._eval.journal import Journal, is_begun, open_journal
+from ddr_middleware.measure._eval.journal import is_begun, open_journal
 from ddr_middleware.measure._eval.report import EvalReport, compare
-from ddr_middleware.measure._eval.runner import Runner, schedule
+from ddr_middleware.measure._eval.runner import Progress, Runner, schedule
 from ddr_middleware.measure._eval.task import Tasks, load_tasks
-from ddr_middleware.measure._eval.trial import (
-    Key,
-    Trial,
-    check_tool_names,
-    run_trial,
-)
-from ddr_middleware.measure._prices import Prices, UnknownPriceError, given_prices, listed_prices
-
-Progress = Callable[[int, int], object]
+from ddr_middleware.measure._eval.trial import run_trial
+from ddr_middleware.measure._prices import UnknownPriceError, given_prices, listed_prices
 
 
 def evaluate(
@@ -38,6 +31,7 @@ def evaluate(
     input_price: float | None = None,
     output_price: float | None = None,
     progress: Progress | None = None,
+    approve: bool = False,
 ) -> EvalReport:
     """Measure how well a model uses direct returns. This calls the model, and costs money.
 
@@ -56,6 +50,8 @@ def evaluate(
         input_price: USD per million input tokens, in place of the listed price.
         output_price: USD per million output tokens.
         progress: Called with the runs done and their total, at the start and after each run.
+        approve: Approve each call that `HumanInTheLoopMiddleware` holds for review, so that it
+            really runs. Otherwise a run that waits for a person fails.
 
     Raises:
         ValueError: If an argument, a task or the results file is wrong, or if the model or the
@@ -69,7 +65,9 @@ def evaluate(
     if agent is not None and tasks is None:
         raise EvalError("your agent needs your tasks: the built-in ones use the built-in tools")
     name = name or model_name(model)
-    prices = given_prices(input_price, output_price) or _listed(name)
+    prices = given_prices(input_price, output_price)
+    with suppress(UnknownPriceError, MissingExtraError):  # No other measure needs a price.
+        prices = prices or listed_prices(name)
     factory = benchmark.build_agent if agent is None else agent
     chosen = choose_arms(factory, arms)
     loaded = load_tasks(benchmark.TASK_FILE if tasks is None else tasks)
@@ -79,71 +77,22 @@ def evaluate(
             loaded = first
     check_tool_names(loaded, model, factory, chosen, built_in=agent is None)
     by_id = {task.id: task for task in loaded}
-    keys = schedule(list(by_id), chosen, repeat)
 
     experiment = identify(name, model, loaded, factory)
     with nullcontext() if results is None else open_journal(results, experiment) as journal:
-        ledger = _Ledger(keys, journal, progress)
-        resumed = len(ledger.trials)
-        runner = Runner(
-            lambda key: run_trial(key, by_id[key.task], model, factory), ledger.keep, ledger.retries
+        if approve and journal:
+            journal.trials = [trial for trial in journal.trials if not trial.waited]
+        runner = Runner(schedule(list(by_id), chosen, repeat), journal, progress)
+        trials = runner.run_all(
+            lambda key: run_trial(key, by_id[key.task], model, factory, approve), concurrency
         )
-        runner.run_all([key for key in keys if key not in ledger.trials], concurrency)
-
-    trials = [ledger.trials[key] for key in keys]
-    if all(trial.error for trial in trials):
-        raise EvalError(f"every run ended in an error, such as {trials[0].error}")
     return EvalReport(
         model=name,
         tasks=len(loaded),
         repeat=repeat,
         prices=prices,
         arms=compare(chosen, loaded, trials, prices),
-        resumed=resumed,
+        resumed=runner.resumed,
         results_file=str(journal.path) if journal else None,
         trials=trials,
     )
-
-
-def _listed(name: str) -> Prices | None:
-    try:
-        return listed_prices(name)
-    except (UnknownPriceError, MissingExtraError):
-        return None  # Every other measure stands without a price.
-
-
-class _Ledger:
-    """The trials so far: those that an earlier run finished, and the new ones."""
-
-    def __init__(self, keys: list[Key], journal: Journal | None, progress: Progress | None) -> None:
-        earlier = journal.trials if journal else []
-        stored = {trial.key: trial for trial in earlier if trial.outcome}
-        self.retries = {trial.key for trial in earlier} - stored.keys()
-        self.trials = {key: stored[key] for key in keys if key in stored}
-        self._total = len(keys)
-        self._journal = journal
-        self._progress = progress
-        self._served_before = {name for trial in stored.values() for name in trial.served_by}
-        self._tell()
-
-    def keep(self, trial: Trial) -> None:
-        if self._journal:
-            self._check_server(trial, self._journal)
-            self._journal.add(trial)
-        self.trials[trial.key] = trial
-        self._tell()
-
-    def _check_server(self, trial: Trial, journal: Journal) -> None:
-        """Catch an alias that moved, or a local server that loaded another model since."""
-        if not (self._served_before and trial.served_by):
-            return
-        if self._served_before.isdisjoint(trial.served_by):
-            raise EvalError(
-                f"{journal.path} holds answers from {min(self._served_before)}, but the server now "
-                f"answers as {trial.served_by[0]}; name another results file"
-            )
-        self._served_before = set()
-
-    def _tell(self) -> None:
-        if self._progress:
-            self._progress(len(self.trials), self._total)

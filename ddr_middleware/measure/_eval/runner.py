@@ -3,7 +3,8 @@
 import random
 import threading
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from queue import Empty, SimpleQueue
 
 from langchain_core.exceptions import (
@@ -14,6 +15,7 @@ from langchain_core.exceptions import (
 )
 
 from ddr_middleware.measure._errors import EvalError, ProviderError, classify, summary
+from ddr_middleware.measure._eval.journal import Journal
 from ddr_middleware.measure._eval.trial import Key, Trial
 
 MAX_ERRORS_IN_A_ROW = 8
@@ -27,6 +29,7 @@ _MISCONFIGURED = (
     ModelNotFoundError,
 )
 
+Progress = Callable[[int, int], object]
 _Result = tuple[Trial, BaseException | None]
 
 
@@ -42,47 +45,58 @@ def schedule(task_ids: Sequence[str], arms: Sequence[str], repeat: int) -> list[
 
 
 class Runner:
-    """Hands keys to worker threads, and their trials to `keep`, in the calling thread.
+    """Hands the runs that a journal lacks to worker threads, and keeps their trials in it.
 
-    `retries` are the runs that ended in an error last time. They go last and are expected to fail
-    again, so that a few tasks that always fail cannot hold up the others, or the report.
+    Runs that ended in an error last time go last and are expected to fail again, so that a few
+    tasks that always fail cannot hold up the others, or the report.
     """
 
     def __init__(
-        self, run: Callable[[Key], _Result], keep: Callable[[Trial], None], retries: Collection[Key]
+        self, keys: Sequence[Key], journal: Journal | None, progress: Progress | None
     ) -> None:
-        self._run = run
-        self._keep = keep
+        earlier = journal.trials if journal else []
+        stored = {trial.key: trial for trial in earlier if trial.outcome}
+        self._retries = {trial.key for trial in earlier} - stored.keys()
+        self._served_before = {name for trial in stored.values() for name in trial.served_by}
+        self._trials = {key: stored[key] for key in keys if key in stored}
+        self.resumed = len(self._trials)
+        self._keys, self._journal = keys, journal
+        self._progress = progress or (lambda done, total: None)
         self._results: SimpleQueue[_Result | BaseException] = SimpleQueue()
-        self._running = 0
-        self._errors_in_a_row = 0
+        self._running = self._errors_in_a_row = 0
         self._has_worked = False
-        self._retries = retries
 
-    def run_all(self, keys: Sequence[Key], concurrency: int) -> None:
+    def run_all(self, run: Callable[[Key], _Result], concurrency: int) -> list[Trial]:
+        """Give the trial of each key, old or new."""
+        self._progress(self.resumed, len(self._keys))
+        missing = (key for key in self._keys if key not in self._trials)
         try:
-            for key in sorted(keys, key=lambda key: key in self._retries):
-                if self._running == concurrency:
+            for key in sorted(missing, key=lambda key: key in self._retries):
+                while self._running == concurrency:
                     self._collect()
                 # A daemon, so that a request that hangs cannot hold up Ctrl-C.
-                threading.Thread(target=self._work, args=[key], daemon=True).start()
+                threading.Thread(target=self._work, args=[run, key], daemon=True).start()
                 self._running += 1
             while self._running:
                 self._collect()
         except (KeyboardInterrupt, EvalError):
             self._drain()
             raise
+        trials = [self._trials[key] for key in self._keys]
+        if all(trial.error for trial in trials):
+            raise EvalError(f"every run ended in an error, such as {trials[0].error}")
+        return trials
 
-    def _work(self, key: Key) -> None:
+    def _work(self, run: Callable[[Key], _Result], key: Key) -> None:
         try:
-            self._results.put(self._run(key))
+            self._results.put(run(key))
         except BaseException as error:
             self._results.put(error)
 
     def _collect(self) -> None:
-        result = None
-        while result is None:
-            result = self._next(timeout=1)  # On Windows, Ctrl-C does not end an endless wait.
+        # On Windows, Ctrl-C does not end an endless wait.
+        if (result := self._next(timeout=1)) is None:
+            return
         if isinstance(result, BaseException):
             raise result
         trial, error = result
@@ -94,12 +108,25 @@ class Runner:
             self._stop_if_hopeless(trial, error)
 
     def _next(self, timeout: float) -> _Result | BaseException | None:
-        try:
+        with suppress(Empty):
             result = self._results.get(timeout=timeout)
-        except Empty:
-            return None
-        self._running -= 1
-        return result
+            self._running -= 1
+            return result
+        return None
+
+    def _keep(self, trial: Trial) -> None:
+        if self._journal:
+            # An alias may have moved, or a local server may have loaded another model since.
+            if self._served_before and trial.served_by:
+                if self._served_before.isdisjoint(trial.served_by):
+                    raise EvalError(
+                        f"{self._journal.path} holds answers from {min(self._served_before)}, but "
+                        f"the server now answers as {trial.served_by[0]}; name another results file"
+                    )
+                self._served_before = set()
+            self._journal.add(trial)
+        self._trials[trial.key] = trial
+        self._progress(len(self._trials), len(self._keys))
 
     def _stop_if_hopeless(self, trial: Trial, error: BaseException) -> None:
         persistent = self._errors_in_a_row >= MAX_ERRORS_IN_A_ROW

@@ -1,6 +1,9 @@
 """Read one record: a list of messages, or a request and its response."""
 
+import json
+import re
 from collections.abc import Mapping, Sequence, Set
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -8,8 +11,9 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMe
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
+from ddr_middleware._replay import read_repr
 from ddr_middleware.measure._errors import LogError, NotAConversationError
-from ddr_middleware.measure._logs.envelopes import block_of, is_message
+from ddr_middleware.measure._logs.envelopes import block_of, is_message, is_unknown_item
 from ddr_middleware.measure._logs.messages import read_messages
 from ddr_middleware.measure._logs.values import Fields, dig, mapping, unquoted
 
@@ -19,6 +23,9 @@ FORMATS = (
 )
 _HALVES = (("inputs", "outputs"), ("request", "response"), ("input", "response"))
 _KEYS_SHOWN = 8
+_PRINTED_MESSAGE = re.compile(
+    r"""(\{'messages': )?\[*((\w*Message\w*\()?(role|content)=['"[N]|\{'(role|content)': )"""
+)
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,7 @@ class Conversation:
             record's: another record has that call, or the export does not.
         after: The id of the response that it goes on from, if the provider kept the history.
         repeats: How many records were folded into it because a later one repeats them.
+        unknown_items: How many items of the Responses API were passed over.
     """
 
     messages: list[BaseMessage]
@@ -41,6 +49,7 @@ class Conversation:
     unbilled: Set[int] = frozenset()
     after: str | None = None
     repeats: int = 0
+    unknown_items: int = 0
 
 
 def to_conversation(value: object) -> Conversation:
@@ -90,7 +99,7 @@ def messages_in(half: object, role: str | None = None) -> list[object]:
     if is_message(half):
         return [half]
     if isinstance(half, str):
-        return [(role, half)] if role and half else []
+        return _from_text(half, role) if role and half else []
     if isinstance(half, list | tuple):
         if len(half) == 1 and isinstance(half[0], list) and not is_message(half[0]):
             half = half[0]  # LangChain traces a batch of one.
@@ -101,7 +110,23 @@ def messages_in(half: object, role: str | None = None) -> list[object]:
         return messages_in(inner, role) if isinstance(inner, dict | list) else []
     # An agent also takes a lone message, and bare text as the user's.
     items = messages_in(given) or (given if isinstance(given, list | tuple) else [given])
-    return [("user", item) if isinstance(item, str) else item for item in items]
+    return [m for i in items for m in (_from_text(i, "user") if isinstance(i, str) else [i])]
+
+
+def _from_text(text: str, role: str) -> list[object]:
+    """Give text as a message, unless a tracer printed messages that it could not serialise."""
+    if not _PRINTED_MESSAGE.match(text):
+        return [(role, text)]
+    with suppress(ValueError):
+        # A number keeps its spelling, and any other object is of no use here.
+        plain = json.dumps(
+            read_repr(text)[0], default=lambda v: json.loads(getattr(v, "spelling", "null"))
+        )
+        if (messages := messages_in(plain)) and all(map(is_message, messages)):
+            return messages
+    raise LogError(
+        "its messages are Python reprs that lack a role or are cut short; log them as JSON"
+    )
 
 
 def described(
@@ -109,7 +134,8 @@ def described(
     parts: Sequence[object],
     source: Literal["thread", "request", "span"],
 ) -> Conversation:
-    """Add what a record's parts hold beside the messages. The last part to say a thing wins."""
+    """Add what a record, its request and its response say besides. The last to say a thing wins."""
+    unknown_items = sum(map(is_unknown_item, messages_in(parts[1])))
     parts = [mapping(unquoted(part)) for part in parts]
     parts = [inner for part in parts for inner in (part, dig(part, "body"))]
 
@@ -129,8 +155,15 @@ def described(
             raise LogError("'system' is neither text nor a list of blocks") from None
     tools = given("tools", "functions")
     schemas = [_schema(tool) for tool in tools] if isinstance(tools, list | tuple) else []
-    after = name("previous_response_id")
-    return Conversation(messages, name("model"), schemas, name("provider"), source, after=after)
+    return Conversation(
+        messages,
+        name("model"),
+        schemas,
+        name("provider"),
+        source,
+        after=name("previous_response_id"),
+        unknown_items=unknown_items,
+    )
 
 
 def found(value: object) -> str:

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from ddr_middleware.measure._logs.values import Fields, dig, mapping, unquoted
 
-CALL_BLOCKS = ("tool_use", "tool_call", "function_call", "custom_tool_call")
+_CALL_BLOCKS = ("tool_use", "tool_call", "function_call", "custom_tool_call")
 ITEM = "is_item"  # Set on a piece of a message, as OpenAI's Responses API lists them.
 
 _ROLES = {
@@ -33,6 +33,21 @@ def is_message(raw: object) -> bool:
         return False
     has_body = any(key in fields for key in ("content", "tool_calls", "parts"))
     return has_body and ("role" in fields or role_of(fields) is not None)
+
+
+def is_unknown_item(raw: object) -> bool:
+    """Recognise an item of the Responses API that is no message, call or result."""
+    if not isinstance(raw, dict) or "role" in raw or role_of(raw):
+        return False
+    # A reference to a stored item may leave out its type.
+    kind = raw.get("type") or ("item_reference" if raw.keys() - {"type"} == {"id"} else None)
+    return isinstance(kind, str) and ("_" in kind or "content" not in raw) and fields_of(raw) is raw
+
+
+def is_call(block: Fields) -> bool:
+    """Recognise a call that the agent runs. Only those items have a `call_id`, as `shell_call`."""
+    kind = block["type"]
+    return kind in _CALL_BLOCKS or (kind.endswith("_call") and bool(block.get("call_id")))
 
 
 def role_of(fields: Fields) -> str | None:
@@ -111,7 +126,7 @@ def block_of(part: Any) -> Any:
     match part:
         case {"type": str(kind), "content": text} if kind.strip().lower() == "text":
             # OpenLLMetry spells the blocks that it does not know as text.
-            if dig(unquoted(text), "type") in (*CALL_BLOCKS, *_THINKING):
+            if dig(unquoted(text), "type") in (*_CALL_BLOCKS, *_THINKING):
                 return {"type": "other"}
             return {"type": "text", "text": text or ""}
         case {"type": "tool_call_response"}:

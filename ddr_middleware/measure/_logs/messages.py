@@ -21,7 +21,14 @@ from langchain_core.messages import (
 from pydantic import BaseModel
 
 from ddr_middleware.measure._errors import LogError
-from ddr_middleware.measure._logs.envelopes import CALL_BLOCKS, ITEM, fields_of, is_blocks, role_of
+from ddr_middleware.measure._logs.envelopes import (
+    ITEM,
+    fields_of,
+    is_blocks,
+    is_call,
+    is_unknown_item,
+    role_of,
+)
 from ddr_middleware.measure._logs.usage import read_usage
 from ddr_middleware.measure._logs.values import Fields, dig, mapping, too_deep
 from ddr_middleware.measure._tokens import compact_json
@@ -46,7 +53,7 @@ def read_messages(raws: Iterable[object], *, in_pieces: bool = False) -> list[Ba
     """
     messages: list[BaseMessage] = []
     unanswered: dict[str, str | None] = {}  # The last calls' names, by id.
-    for number, pieces in _grouped(map(fields_of, raws), in_pieces):
+    for number, pieces in _grouped(raws, in_pieces):
         try:
             messages.extend(_convert(_whole(pieces), number, unanswered))
         except LogError as error:
@@ -54,12 +61,16 @@ def read_messages(raws: Iterable[object], *, in_pieces: bool = False) -> list[Ba
     return messages
 
 
-def _grouped(logged: Iterable[Fields], in_pieces: bool) -> list[tuple[int, list[Fields]]]:
+def _grouped(raws: Iterable[object], in_pieces: bool) -> list[tuple[int, list[Fields]]]:
     """Put the pieces of each model message together, under the number of the first."""
     groups: list[tuple[int, list[Fields]]] = []
     pieces: list[Fields] = []  # Of the last model message.
-    for number, fields in enumerate(logged, 1):
-        if role_of(fields) != "assistant":
+    for number, raw in enumerate(raws, 1):
+        fields = fields_of(raw)
+        if is_unknown_item(raw):
+            if str(fields.get("type")).endswith("_response"):
+                pieces = []  # A person answered the model, so its message has ended.
+        elif role_of(fields) != "assistant":
             groups.append((number, [fields]))
             if "role" not in fields and not role_of(fields):
                 break  # It will be refused.
@@ -153,10 +164,12 @@ def _convert(
 def _calls(fields: Fields, blocks: list[Block]) -> list[Any]:
     extras = mapping(fields.get("additional_kwargs"))
     legacy = fields.get("function_call") or extras.get("function_call")
+    # A call whose output is in the same message was run by the provider.
+    ran = {str(b["call_id"]) for b in blocks if b["type"].endswith("_output") and b.get("call_id")}
     # LangChain can hold the same calls in three places.
     return (
         [*_list(fields, "tool_calls"), *_list(fields, "invalid_tool_calls")]
-        or [block for block in blocks if block["type"] in CALL_BLOCKS]
+        or [block for block in blocks if is_call(block) and str(block.get("call_id")) not in ran]
         or _list(extras, "tool_calls")
         or ([legacy] if legacy else [])
     )
@@ -197,7 +210,7 @@ def _assistant(fields: Fields, blocks: list[Block], number: int) -> AIMessage:
         metadata.get("usage"),
     )
     return AIMessage(
-        _content([block for block in blocks if block["type"] not in CALL_BLOCKS]),
+        _content([block for block in blocks if not is_call(block)]),
         id=f"message-{number}",
         tool_calls=calls,
         invalid_tool_calls=invalid_calls,
@@ -213,6 +226,8 @@ def _call(call: Fields) -> tuple[str, object, str]:
     # OpenAI's tools that take free text.
     if custom := call if call.get("type") == "custom_tool_call" else mapping(call.get("custom")):
         return str(custom.get("name")), {"input": custom.get("input")}, call_id
+    if "name" not in call and str(call.get("type")).endswith("_call") and "call_id" in call:
+        return call["type"].removesuffix("_call"), dig(call, "action", "operation") or {}, call_id
     function = mapping(call.get("function")) or call
     if "name" not in function:
         raise LogError("a tool call has no name")

@@ -9,6 +9,8 @@ from ddr_middleware.measure._logs.usage import langfuse_usage, usage_from
 from ddr_middleware.measure._logs.values import Fields, dig, listed, mapping, unquoted
 
 _BATCHES = ("resourceSpans", "resource_spans", "batches", "resourceLogs", "resource_logs")
+# Before OTLP 0.15, and still in Grafana Tempo's downloads, a scope was an instrumentation library.
+_SCOPES = re.compile("(?i)(scope|instrumentation_?library)_?(spans|logs)")
 _TRACE_ID = ("traceId", "trace_id", "traceID", "context.trace_id")
 _SPAN_ID = ("spanId", "span_id", "spanID", "context.span_id")
 _PARENT_ID = ("parentSpanId", "parent_span_id", "parent_id", "parentSpanContext.spanId")
@@ -28,11 +30,10 @@ def is_export(record: Fields) -> bool:
 def spans_in(record: Fields) -> Iterator[Span]:
     if not any(key in record for key in (*_BATCHES, "resourceMetrics")):
         yield span_of(record)
-    for resource in listed(dig(record, *_BATCHES)):
-        for scope in listed(dig(resource, "scopeSpans", "scope_spans", "scopeLogs", "scope_logs")):
-            yield from map(
-                span_of, map(mapping, listed(dig(scope, "spans", "logRecords", "log_records")))
-            )
+    for resource in map(mapping, listed(dig(record, *_BATCHES))):
+        for scope in listed(dig(resource, *filter(_SCOPES.fullmatch, map(str, resource)))):
+            for span in listed(dig(scope, "spans", "logRecords", "log_records", "logs")):
+                yield span_of(mapping(span))
 
 
 def span_of(record: Fields) -> Span:

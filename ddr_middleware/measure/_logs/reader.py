@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ddr_middleware.measure._errors import LogError, NotAConversationError
 from ddr_middleware.measure._logs.conversations import Conversation
-from ddr_middleware.measure._logs.envelopes import is_message
+from ddr_middleware.measure._logs.envelopes import is_message, is_unknown_item
 from ddr_middleware.measure._logs.files import STDIN, logs_in, open_text
 from ddr_middleware.measure._logs.records import Records, split
 from ddr_middleware.measure._logs.values import MAX_CHARACTERS, TooLargeError, Value, json_values
@@ -136,7 +136,7 @@ def _join_messages(values: Iterator[Value]) -> Iterator[Value]:
     messages: list[object] = []
     start = size = 0
     for value in values:
-        if not is_message(value.data):
+        if not (is_message(value.data) or (messages and is_unknown_item(value.data))):
             yield value
             continue
         messages.append(value.data)

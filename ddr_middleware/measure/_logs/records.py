@@ -20,7 +20,7 @@ _IN_MEMORY = 1 << 20
 # Where LangGraph's states and checkpoints, and the pages of an API, keep their contents.
 _WRAPPERS = (
     *("values", "channel_values", "checkpoint", "outputs", "conversations", "threads", "data"),
-    *("runs", "items", "traces", "spans", "observations"),
+    *("runs", "items", "traces", "spans", "observations", "trace", "result"),
 )
 
 

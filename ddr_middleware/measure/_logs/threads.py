@@ -132,7 +132,7 @@ def _joined(first: Entry, responses: set[int]) -> Conversation:
         known = (n for n in range(len(spoken) - 1)[::-1] if _pair(first.marks, n) in responses)
         history = {id(message) for message in spoken[: next(known, -1) + 1]}
         unbilled = {at for at, message in enumerate(messages) if id(message) in history}
-    entry, repeats = first, 0
+    entry, repeats, unknown = first, 0, record.unknown_items
     while entry.following:
         entry, sequel = entry.following, traced.sequel
         traced = entry.load()
@@ -152,6 +152,7 @@ def _joined(first: Entry, responses: set[int]) -> Conversation:
             messages.append(message)
         tools = later.tools or tools
         repeats += later.source != "span" and entry.skip > 0
+        unknown = later.unknown_items + (0 if entry.skip else unknown)
     if traced.sequel and is_direct_return(traced.sequel[-1]):
         messages += traced.sequel
     return replace(
@@ -161,4 +162,5 @@ def _joined(first: Entry, responses: set[int]) -> Conversation:
         source=traced.record.source,
         unbilled=unbilled,
         repeats=repeats,
+        unknown_items=unknown,
     )
