@@ -7,7 +7,6 @@ from ddr_middleware.cli._terminal import one_line, table
 from ddr_middleware.measure import EvalReport
 from ddr_middleware.measure._eval import (
     ARMS,
-    BASELINE,
     MEASURES,
     MISSED_REASONS,
     Difference,
@@ -21,18 +20,15 @@ _FEW_TASKS = 20
 def describe(report: EvalReport) -> str:
     sections = [
         f"{one_line(report.model)}. Tasks: {report.tasks}. Repeats: {report.repeat}.",
-        _means(report),
-        _differences(report),
-        _kinds(report),
-        "\n".join(_missed(report)),
-        "\n".join(_failures(report)),
-        "\n".join(_notes(report)),
+        *_tables(report),
+        *("\n".join(lines(report)) for lines in (_missed, _failures, _notes)),
     ]
     return "\n\n".join(filter(None, sections))
 
 
-def _means(report: EvalReport) -> str:
-    arms = report.arms.values()
+def _tables(report: EvalReport) -> Iterator[str]:
+    names = [ARMS[name] for name in report.arms]
+    arms = baseline, *others = list(report.arms.values())
     rows: list[list[object]] = [
         [measure.heading, *(_number(arm.means[name], measure) for arm in arms)]
         for name, measure in MEASURES.items()
@@ -41,35 +37,26 @@ def _means(report: EvalReport) -> str:
     rows.append(["Provider errors", *(arm.provider_errors for arm in arms)])
     if any(arm.agent_errors for arm in arms):
         rows.append(["Agent errors", *(arm.agent_errors for arm in arms)])
-    return table(["Mean", *(ARMS[name] for name in report.arms)], rows)
+    yield table(["Mean", *names], rows)
 
-
-def _differences(report: EvalReport) -> str:
-    arms = {name: arm for name, arm in report.arms.items() if name != BASELINE}
-    if not arms:
-        return ""
-    rows = [
-        [measure.label, *(_interval(arm.differences[name], measure) for arm in arms.values())]
-        for name, measure in MEASURES.items()
-    ]
-    return (
-        table(["Difference", *(ARMS[name] for name in arms)], rows)
-        + "\nEach arm minus no middleware, in the units above, with its 95% interval."
-        + "\n* The interval excludes zero."
-    )
-
-
-def _kinds(report: EvalReport) -> str:
-    success = MEASURES["success"]
-    rows = [
-        [
-            one_line(kind, 40),
-            *(_number(arm.success_by_kind[kind], success) for arm in report.arms.values()),
+    if others:
+        rows = [
+            [measure.label, *(_interval(arm.differences[name], measure) for arm in others)]
+            for name, measure in MEASURES.items()
         ]
-        for kind in report.arms[BASELINE].success_by_kind
-    ]
-    header = ["Success by kind, %", *(ARMS[name] for name in report.arms)]
-    return table(header, rows) if len(rows) > 1 else ""
+        yield (
+            table(["Difference", *names[1:]], rows)
+            + "\nEach arm minus no middleware, in the units above, with its 95% interval."
+            + "\n* The interval excludes zero."
+        )
+
+    if len(baseline.success_by_kind) > 1:
+        success = MEASURES["success"]
+        rows = [
+            [one_line(kind, 40), *(_number(arm.success_by_kind[kind], success) for arm in arms)]
+            for kind in baseline.success_by_kind
+        ]
+        yield table(["Success by kind, %", *names], rows)
 
 
 def _missed(report: EvalReport) -> Iterator[str]:

@@ -15,6 +15,8 @@ from ddr_middleware.cli._terminal import CommandError, one_line
 from ddr_middleware.measure import evaluate, plot_eval
 from ddr_middleware.measure._eval import ProviderError, distinct_arms
 
+_AGENT_FORM = "Name the agent as module:factory, such as app.agent:build"
+
 
 def register(subparsers: Any) -> None:
     parser = subparsers.add_parser(
@@ -62,7 +64,7 @@ def run(arguments: argparse.Namespace) -> int:
         # What the user's tools print must not end up in the report.
         with redirect_stdout(sys.stderr), _counter() as progress:
             # The agent's module comes first, since it may load the keys.
-            agent = None if arguments.agent is None else _load_factory(arguments.agent)
+            agent = None if arguments.agent is None else load_named(arguments.agent, _AGENT_FORM)
             model = load_model(arguments.model, arguments.base_url)
             arms = arguments.arms and arguments.arms.replace(",", " ").split()
             report = evaluate(
@@ -97,10 +99,6 @@ def run(arguments: argparse.Namespace) -> int:
 def _with_notes(text: str, error: BaseException) -> str:
     notes = getattr(error, "__notes__", [])
     return " ".join([f"{text.removesuffix('.')}.", *notes]) if notes else text
-
-
-def _load_factory(spec: str) -> Any:
-    return load_named(spec, "Name the agent as module:factory, such as app.agent:build")
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import Any
 
 from ddr_middleware.measure._errors import require
+from ddr_middleware.measure._logs.usage import Usage
 
 # The names in LangChain, LiteLLM and OpenTelemetry that genai-prices would not find by itself.
 _PROVIDERS = {"azure": "azure", "aws": "aws", "gcp": "google", "models": "google", "x": "x-ai"}
@@ -33,11 +34,11 @@ class Prices:
     cache_write: float | None = None
     cache_write_1h: float | None = None
 
-    def writing(self, written: int, for_an_hour: int) -> "Prices":
-        """Give the prices of a call that cached `written` tokens, some of them for an hour."""
-        if not (for_an_hour and self.cache_write and self.cache_write_1h):
+    def writing(self, used: Usage) -> "Prices":
+        """Give the prices for a usage, some of whose cache writes may be kept for an hour."""
+        if not (used.written_1h and self.cache_write and self.cache_write_1h):
             return self
-        dearer = (self.cache_write_1h - self.cache_write) * for_an_hour / written
+        dearer = (self.cache_write_1h - self.cache_write) * used.written_1h / used.written
         return replace(self, cache_write=self.cache_write + dearer)
 
     def cost(

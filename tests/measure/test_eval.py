@@ -221,6 +221,14 @@ def test_earlier_turns_are_sent_and_not_graded(trims):
     assert (outcome.tool_calls, outcome.problems) == ([], ["no call to book_train succeeded"])
 
 
+def test_a_write_that_is_cached_for_an_hour_costs_more():
+    details = {"cache_creation": 0, "ephemeral_1h_input_tokens": 200}
+    usage = {"input_tokens": 210, "output_tokens": 5, "total_tokens": 215}
+    said = AIMessage("hi", usage_metadata=usage | {"input_token_details": details})
+    report = evaluate(ScriptedChatModel([said] * 3), tasks=HELLO, arms=[], name="claude-sonnet-4-5")
+    assert report.arms["none"].means["cost"] * 1e6 == pytest.approx(10 * 3 + 200 * 6 + 5 * 15)
+
+
 def test_listed_prices_count_cached_tokens():
     with ModelServer(lambda _: Reply("Hi", usage=Usage(1000, 10, cached=800))) as server:
         report = evaluate(client(server, "gpt-4o"), tasks=HELLO[:1], arms=[])

@@ -50,8 +50,7 @@ class Pricing:
                 cache_write=prices.cache_write or prices.input,
                 cache_write_1h=prices.cache_write_1h or prices.cache_write or prices.input,
             )
-        used = Usage.of(usage)
-        return self._used[name].writing(used.written, used.written_1h)
+        return self._used[name].writing(Usage.of(usage))
 
     def report(self) -> dict[str, dict[str, float]]:
         return {name: asdict(prices) for name, prices in self._used.items()}

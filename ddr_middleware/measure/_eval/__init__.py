@@ -2,7 +2,7 @@
 
 from ddr_middleware.measure._errors import ProviderError, classify, summary
 from ddr_middleware.measure._eval.api import evaluate
-from ddr_middleware.measure._eval.arms import ARMS, BASELINE, distinct_arms
+from ddr_middleware.measure._eval.arms import ARMS, distinct_arms
 from ddr_middleware.measure._eval.grading import MISSED_REASONS
 from ddr_middleware.measure._eval.intervals import Difference
 from ddr_middleware.measure._eval.plot import plot_eval
@@ -10,7 +10,6 @@ from ddr_middleware.measure._eval.report import MEASURES, EvalReport, Measure
 
 __all__ = [
     "ARMS",
-    "BASELINE",
     "MEASURES",
     "MISSED_REASONS",
     "Difference",

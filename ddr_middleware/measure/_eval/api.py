@@ -15,7 +15,7 @@ from ddr_middleware.measure._eval.report import EvalReport, compare
 from ddr_middleware.measure._eval.runner import Progress, Runner, schedule
 from ddr_middleware.measure._eval.task import Tasks, load_tasks
 from ddr_middleware.measure._eval.trial import run_trial
-from ddr_middleware.measure._prices import UnknownPriceError, given_prices, listed_prices
+from ddr_middleware.measure._prices import given_prices, known_prices
 
 
 def evaluate(
@@ -66,8 +66,8 @@ def evaluate(
         raise EvalError("your agent needs your tasks: the built-in ones use the built-in tools")
     name = name or model_name(model)
     prices = given_prices(input_price, output_price)
-    with suppress(UnknownPriceError, MissingExtraError):  # No other measure needs a price.
-        prices = prices or listed_prices(name)
+    with suppress(MissingExtraError):  # No other measure needs a price.
+        prices = prices or known_prices(name)
     factory = benchmark.build_agent if agent is None else agent
     chosen = choose_arms(factory, arms)
     loaded = load_tasks(benchmark.TASK_FILE if tasks is None else tasks)

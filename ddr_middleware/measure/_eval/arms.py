@@ -128,9 +128,8 @@ def _loop() -> asyncio.AbstractEventLoop:
 
 def _arguments(factory: Factory, model: BaseChatModel | None, arm: str) -> dict[str, Any]:
     middleware = [DirectReturnMiddleware(**_OPTIONS[arm])] if arm in _OPTIONS else []
-    return {"model": model, "middleware": middleware} | (
-        {"arm": arm} if _takes_arm(factory) else {}
-    )
+    named = {"arm": arm} if _takes_arm(factory) else {}
+    return {"model": model, "middleware": middleware, **named}
 
 
 def _takes_arm(factory: Factory) -> bool:

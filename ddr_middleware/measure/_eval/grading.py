@@ -1,8 +1,9 @@
 """Judge a finished conversation against its task."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from subprocess import TimeoutExpired
 from typing import Any
 
@@ -17,7 +18,7 @@ from ddr_middleware._replay import (
     is_direct_return,
 )
 from ddr_middleware.measure._errors import EvalError
-from ddr_middleware.measure._eval.task import EvalTask, ExpectedCall
+from ddr_middleware.measure._eval.task import EvalTask
 from ddr_middleware.measure._eval.wording import mentions, reproduces, unmatched
 
 # Why a return was missed, by code: the middleware's reasons, and those that it cannot know.
@@ -87,13 +88,9 @@ def _why_called(messages: Sequence[BaseMessage]) -> str:
 
 def _ending(messages: Sequence[BaseMessage]) -> tuple[str, bool]:
     """Give the answer, and whether it skipped the model."""
-    results: list[str] = []
-    for message in reversed(messages):
-        if not isinstance(message, ToolMessage):
-            break
-        results.insert(0, message.text)
-    if results:  # LangChain's static flag ends a turn on the results themselves.
-        return SEPARATOR.join(results), True
+    # LangChain's static flag ends a turn on the results themselves.
+    if results := list(takewhile(lambda m: isinstance(m, ToolMessage), reversed(messages))):
+        return SEPARATOR.join(result.text for result in reversed(results)), True
     last = messages[-1]
     return (str(last.text) if isinstance(last, AIMessage) else ""), is_direct_return(last)
 
@@ -134,21 +131,15 @@ def _call_problems(
         m.tool_call_id for m in messages if isinstance(m, ToolMessage) and m.status != "error"
     }
     for expected in task.calls:
-        if not any(call["id"] in worked and _fits(call, expected) for call in calls):
+        made = (c["args"] for c in calls if c["id"] in worked and c["name"] == expected.name)
+        if not any(all(_holds(args.get(k), v) for k, v in expected.args.items()) for args in made):
             arguments = f" with {expected.args}" if expected.args else ""
             yield f"no call to {expected.name}{arguments} succeeded"
     called = {call["name"] for call in calls}
     yield from (f"{name} was called" for name in task.never_calls if name in called)
 
 
-def _fits(call: ToolCall, expected: ExpectedCall) -> bool:
-    return call["name"] == expected.name and all(
-        _holds(call["args"], name, value) for name, value in expected.args.items()
-    )
-
-
-def _holds(arguments: Mapping[str, Any], name: str, value: Any) -> bool:
-    given = arguments.get(name)
+def _holds(given: Any, value: Any) -> bool:
     if given == value:
         return True
     if given is None or not value or type(value) not in (str, int, float):

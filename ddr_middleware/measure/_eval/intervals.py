@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import NormalDist, fmean, stdev
 
-_Z = NormalDist().inv_cdf(0.975)
 _SMALL_T = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776}
 
 
@@ -52,7 +51,7 @@ def _student(values: Sequence[float]) -> tuple[float, float]:
 
 def t_quantile(freedom: int) -> float:
     """Give the 97.5th percentile of Student's t, by the Cornish-Fisher expansion."""
-    z = _Z
+    z = NormalDist().inv_cdf(0.975)
     terms = (
         z,
         (z**3 + z) / 4,

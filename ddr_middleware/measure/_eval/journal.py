@@ -17,6 +17,7 @@ from pydantic import TypeAdapter
 from ddr_middleware.measure._errors import EvalError
 from ddr_middleware.measure._eval.identity import digest
 from ddr_middleware.measure._eval.trial import Trial
+from ddr_middleware.measure._logs.values import mapping, unquoted
 
 FORMAT = "ddr-eval-results"
 FORMAT_VERSION = 1
@@ -50,23 +51,15 @@ class Journal:
         self.trials.append(trial)
 
     def _check(self, first: bytes, experiment: Mapping[str, str]) -> None:
-        try:
-            header = json.loads(first)
-        except (ValueError, RecursionError):
-            header = None
-        if not isinstance(header, dict) or header.get("format") != FORMAT:
+        header = mapping(unquoted(first.decode("utf-8-sig", "replace")))
+        if header.get("format") != FORMAT:
             raise EvalError(f"{self.path} is not a results file, so it was left alone")
         if (version := header.get("format_version")) != FORMAT_VERSION:
             raise EvalError(
                 f"{self.path} has format_version {version!r}; this release reads {FORMAT_VERSION}"
             )
-        stored = header.get("experiment")
-        changed = [
-            part
-            for part, value in experiment.items()
-            if not isinstance(stored, dict) or stored.get(part) != value
-        ]
-        if changed:
+        stored = mapping(header.get("experiment"))
+        if changed := [part for part, value in experiment.items() if stored.get(part) != value]:
             raise EvalError(
                 f"{self.path} holds the results of another experiment (changed: "
                 f"{', '.join(changed)}); name another results file"

@@ -151,7 +151,7 @@ def _measures(trial: Trial, prices: Prices | None) -> dict[str, float | None]:
         return {}
     cost = None
     if usage and prices:
-        prices = prices.writing(usage.written, usage.written_1h)
+        prices = prices.writing(usage)
         cost = prices.cost(usage.input, usage.output, cached=usage.cached, written=usage.written)
     return {
         "success": outcome.success,

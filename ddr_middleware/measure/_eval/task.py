@@ -78,24 +78,7 @@ class ExpectedCall(BaseModel):
 
 
 class EvalTask(BaseModel):
-    """A request, and the checks that tell a right outcome from a wrong one.
-
-    Attributes:
-        id: The task's name in reports.
-        prompt: What the user says.
-        history: The messages that came before it, in OpenAI's chat format. No check reads them.
-        kind: A label that groups tasks in the report.
-        direct: `True` if the turn should end without a last model call, `False` if the user
-            needs the model to read the results, and `None` if the checks alone decide.
-        exact: The ideal answer. Its words must all be there, in order, and an answer that equals
-            it counts as byte-exact.
-        contains: Phrases and numbers that the answer must hold, however they are typeset.
-        excludes: Phrases and numbers that it must not hold.
-        matches: Regular expressions that it must match, whatever the case and accents.
-        max_length: The most characters that it may have.
-        calls: The tool calls that must succeed.
-        never_calls: The tools that must not be called.
-    """
+    """A request, and the checks of its outcome. `docs/eval.md` describes each field."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 

@@ -1,10 +1,9 @@
 """Run one task once in one arm, and meter it."""
 
-import threading
 import time
 import uuid
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
@@ -119,7 +118,7 @@ def metered(
         if state.get("__interrupt__"):
             unfinished = _WAITED
     except (_TooManyCallsError, GraphRecursionError):
-        unfinished = f"no answer after {meter.calls} model calls"
+        unfinished = f"no answer after {len(meter.calls)} model calls"
     except Exception as raised:
         crash = raised
     seconds = time.perf_counter() - started
@@ -128,8 +127,8 @@ def metered(
     error = meter.error or crash
     trial = Trial(
         **key._asdict(),
-        model_calls=meter.calls,
-        usage=meter.usage,
+        model_calls=len(meter.calls),
+        usage=meter.usage(),
         seconds=seconds,
         served_by=sorted(meter.served_by),
         outcome=None if error else judge(turn, unfinished=unfinished),
@@ -150,14 +149,16 @@ class _Meter(BaseCallbackHandler):
     run_inline = True
 
     def __init__(self) -> None:
-        self.calls = 0
-        self.usage: Usage | None = Usage()
+        self.calls: list[Usage | None] = []
         self.served_by: set[str] = set()
         self.error: BaseException | None = None
-        self._lock = threading.Lock()
+
+    def usage(self) -> Usage | None:
+        counts = [astuple(used) for used in self.calls if used]
+        return Usage(*map(sum, zip(*counts, strict=True))) if all(self.calls) else None
 
     def on_chat_model_start(self, *args: Any, **kwargs: Any) -> None:
-        if self.calls >= MAX_MODEL_CALLS:
+        if len(self.calls) >= MAX_MODEL_CALLS:
             raise _TooManyCallsError(f"an evaluation allows {MAX_MODEL_CALLS} model calls a task")
 
     def on_llm_error(self, error: BaseException, **kwargs: Any) -> None:
@@ -169,9 +170,7 @@ class _Meter(BaseCallbackHandler):
             return
         message = getattr(response.generations[0][0], "message", None) or AIMessage("")
         used = read_usage(message.usage_metadata)
-        with self._lock:
-            self.error = None  # A retry or a fallback worked.
-            self.calls += 1
-            if name := message.response_metadata.get("model_name"):
-                self.served_by.add(str(name))
-            self.usage = self.usage + Usage.of(used) if self.usage and used else None
+        self.error = None  # A retry or a fallback worked.
+        self.calls.append(Usage.of(used) if used else None)
+        if name := message.response_metadata.get("model_name"):
+            self.served_by.add(str(name))

@@ -39,6 +39,8 @@ class Conversation:
         after: The id of the response that it goes on from, if the provider kept the history.
         repeats: How many records were folded into it because a later one repeats them.
         unknown_items: How many items of the Responses API were passed over.
+        tracer: The name of its span, which tells one tracer's copy of a call from another's.
+        sequel: What followed a span's call, up to a message that the middleware marked.
     """
 
     messages: list[BaseMessage]
@@ -50,6 +52,8 @@ class Conversation:
     after: str | None = None
     repeats: int = 0
     unknown_items: int = 0
+    tracer: str = ""
+    sequel: Sequence[BaseMessage] = ()
 
 
 def to_conversation(value: object) -> Conversation:
@@ -153,8 +157,8 @@ def described(
             messages = read_messages([{"role": "system", "content": content}]) + messages
         except LogError:
             raise LogError("'system' is neither text nor a list of blocks") from None
-    tools = given("tools", "functions")
-    schemas = [_schema(tool) for tool in tools] if isinstance(tools, list | tuple) else []
+    tools = offered if isinstance(offered := given("tools", "functions"), list | tuple) else []
+    schemas = [convert_to_openai_tool(t) if isinstance(t, BaseTool) else t for t in tools]
     return Conversation(
         messages,
         name("model"),
@@ -206,7 +210,3 @@ def _continues(said: list[BaseMessage], sent: list[BaseMessage]) -> bool:
     # A whole state too may open with the assistant's greeting.
     asked = [message.text for message in sent if isinstance(message, HumanMessage)]
     return not any(isinstance(m, HumanMessage) and m.text in asked[-1:] for m in said)
-
-
-def _schema(tool: object) -> object:
-    return convert_to_openai_tool(tool) if isinstance(tool, BaseTool) else tool

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ddr_middleware.measure._logs.spans import Span
-from ddr_middleware.measure._logs.usage import langfuse_usage, usage_from
+from ddr_middleware.measure._logs.usage import TRACED, langfuse_usage
 from ddr_middleware.measure._logs.values import Fields, dig, listed, mapping, unquoted
 
 _BATCHES = ("resourceSpans", "resource_spans", "batches", "resourceLogs", "resource_logs")
@@ -121,19 +121,8 @@ def _is_model(tree: Fields, record: Fields) -> bool:
 def _usage(tree: Fields) -> object:
     if details := dig(tree, "langfuse.observation.usage_details"):
         return langfuse_usage(unquoted(details))
-    used, counts = dig(tree, "gen_ai.usage"), dig(tree, "llm.token_count")
-    if counts:
-        names = ("prompt_details.cache_read", "prompt_details.cache_write")
-        paths = ("prompt", "completion", *names, "completion_details.reasoning")
-        return usage_from(*(dig(counts, path) for path in paths))
-    return used and usage_from(
-        dig(used, "input_tokens", "prompt_tokens"),
-        dig(used, "output_tokens", "completion_tokens"),
-        dig(used, "cache_read.input_tokens", "cache_read_input_tokens"),
-        dig(used, "cache_creation.input_tokens", "cache_write.input_tokens")
-        or dig(used, "cache_creation_input_tokens"),
-        dig(used, "reasoning.output_tokens", "reasoning_tokens"),
-    )
+    counts = mapping(dig(tree, "llm.token_count", "gen_ai.usage"))
+    return counts and {**counts, TRACED: True}
 
 
 def _openinference(entries: object) -> list[object]:
@@ -177,25 +166,23 @@ def _event_message(event: Fields, tree: Fields) -> tuple[str, object] | None:
 
 def _attributes(record: Fields) -> dict[str, Any]:
     given = unquoted(dig(record, "attributes", "tags"))
-    if isinstance(given, list):
-        given = {dig(pair, "key"): _plain(dig(pair, "value")) for pair in given if _has_key(pair)}
-    return _nested(mapping(given))
+    return _nested(_pairs(given) or mapping(given))
 
 
-def _has_key(pair: object) -> bool:
-    return isinstance(dig(pair, "key"), str)
+def _pairs(pairs: object) -> dict[str, Any]:
+    keyed = (pair for pair in listed(pairs) if isinstance(dig(pair, "key"), str))
+    return {pair["key"]: _plain(pair.get("value")) for pair in keyed}
 
 
 def _plain(value: Any) -> Any:
     """Take a value out of OTLP's typed wrapping."""
     if not isinstance(value, dict) or len(value) != 1:
-        return value
+        return None if value == {} else value
     [(kind, inner)] = value.items()
     if kind in ("arrayValue", "array_value"):
         return [_plain(item) for item in listed(dig(inner, "values"))]
     if kind in ("kvlistValue", "kvlist_value"):
-        pairs = filter(_has_key, listed(dig(inner, "values")))
-        return {pair["key"]: _plain(pair.get("value") or None) for pair in pairs}
+        return _pairs(dig(inner, "values"))
     if kind in ("intValue", "int_value") and re.fullmatch(r"-?\d{1,20}", str(inner)):
         return int(inner)
     return inner if str(kind).endswith(("Value", "_value")) else value

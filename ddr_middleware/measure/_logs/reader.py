@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from pathlib import Path
 
 from ddr_middleware.measure._errors import LogError, NotAConversationError
@@ -51,7 +52,7 @@ class LogReader:
         Raises:
             LogError: A file or line cannot be read, or there is no conversation.
         """
-        with Records() as records:
+        with closing(Records()) as records:
             for path, named in self._files.values():
                 name = "standard input" if path == STDIN else path
                 try:

@@ -2,16 +2,17 @@
 
 import pickle
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing
 from functools import partial
 from tempfile import SpooledTemporaryFile
-from typing import Any, Self, TypeGuard, TypeVar
+from typing import Any, TypeVar
 
 from ddr_middleware.measure._errors import LogError
 from ddr_middleware.measure._logs import threads
 from ddr_middleware.measure._logs.conversations import Conversation, halves_of, to_conversation
 from ddr_middleware.measure._logs.envelopes import is_message
-from ddr_middleware.measure._logs.spans import Span, Trace, Traced
+from ddr_middleware.measure._logs.spans import Span, Trace
 from ddr_middleware.measure._logs.tracers import spans_in
 
 T = TypeVar("T")
@@ -25,24 +26,18 @@ _WRAPPERS = (
 
 
 class Records:
-    """The records of a log so far, for use in a `with` block.
+    """The records of a log so far. They hold a temporary file until `close`.
 
     Attributes:
         without_messages: How many traced model calls were left out, as they hold no messages.
     """
 
     def __init__(self) -> None:
+        self._file = SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
+        self.close = self._file.close
         self.without_messages = 0
         self._entries: list[threads.Entry] = []
         self._traces: defaultdict[object, list[Callable[[], Span]]] = defaultdict(list)
-        self._has_spans = False
-
-    def __enter__(self) -> Self:
-        self._file = SpooledTemporaryFile(_IN_MEMORY)
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._file.close()
 
     def add(self, value: object, where: str) -> None:
         """Take a conversation, a request, or some spans.
@@ -54,10 +49,9 @@ class Records:
             value = _unwrap(value)
             spans = _all_spans(value)
             if spans is None:
-                self._enter(Traced(to_conversation(value)))
+                self._enter(to_conversation(value))
         except LogError as error:
             raise type(error)(f"{where}: {error}") from None
-        self._has_spans |= spans is not None
         for span in spans or ():
             span.where = where
             self._traces[span.trace].append(self._stored(span))
@@ -66,11 +60,11 @@ class Records:
         """Give the whole conversations. `on_error` hears of each span that cannot be read."""
         for parts in self._traces.values():
             trace = Trace(load() for load in parts)
-            for traced in trace.records(on_error):
-                self._enter(traced)
+            parts.clear()
+            for record in trace.records(on_error):
+                self._enter(record)
             self.without_messages += trace.without_messages
-        self._traces.clear()
-        if self._has_spans and not self._entries:
+        if self._traces and not self._entries:
             raise LogError(
                 f"the {self.without_messages:,} model calls in these traces hold no messages: "
                 "turn on the tracer's capture of content, and export inputs, outputs and any "
@@ -81,8 +75,8 @@ class Records:
             )
         return threads.conversations(self._entries)
 
-    def _enter(self, traced: Traced) -> None:
-        self._entries.append(threads.entry_for(traced, self._stored(traced)))
+    def _enter(self, record: Conversation) -> None:
+        self._entries.append(threads.entry_for(record, self._stored(record)))
 
     def _stored(self, item: T) -> Callable[[], T]:
         try:
@@ -106,7 +100,7 @@ def conversations_in(values: Iterable[Any]) -> Iterator[Conversation]:
 
     if values and isinstance(values, list | Mapping):
         values = split(values)
-    with Records() as records:
+    with closing(Records()) as records:
         for number, value in enumerate(values, 1):
             if isinstance(value, Conversation):
                 yield value
@@ -129,8 +123,9 @@ def _all_spans(value: object) -> list[Span] | None:
 
 
 def _unwrap(value: object) -> object:
-    if _is_snapshot(value):
-        value = value[0]
+    match value:  # What `get_state` gives: a tuple of values, next nodes, config and more.
+        case [Mapping() as values, [*_], {"configurable": _}, *_]:
+            value = values
     while isinstance(value, Mapping) and "messages" not in value:
         key = next((key for key in _WRAPPERS if isinstance(value.get(key), dict | list)), None)
         if key is None or _is_record(value):
@@ -144,11 +139,3 @@ def _is_record(value: object) -> bool:
         return bool(spans_in(value) or halves_of(value))
     except LogError:
         return True
-
-
-def _is_snapshot(value: object) -> TypeGuard[Sequence[object]]:
-    """Recognise what `get_state` gives: a tuple of values, next nodes, config and more."""
-    match value:
-        case [Mapping(), [*_], {"configurable": _}, *_]:
-            return True
-    return False

@@ -57,20 +57,6 @@ class Span:
         self.request = {key: value for key, value in self.request.items() if value}
 
 
-@dataclass(frozen=True)
-class Traced:
-    """A record that was found in a trace.
-
-    Attributes:
-        tracer: The name of its span, which tells one tracer's copy of a call from another's.
-        sequel: Its results, its chain's steps and the next message, if the middleware marked that.
-    """
-
-    record: Conversation
-    tracer: str = ""
-    sequel: Sequence[BaseMessage] = ()
-
-
 class Trace:
     """The spans of one trace.
 
@@ -86,7 +72,7 @@ class Trace:
             if span is not part:
                 _merge(span, part)
 
-    def records(self, on_error: Callable[[LogError], None]) -> Iterator[Traced]:
+    def records(self, on_error: Callable[[LogError], None]) -> Iterator[Conversation]:
         """Give each model call once, or else the agent's own messages."""
         calls: dict[object, Conversation] = {}
         unread: dict[object, LogError | None] = {}
@@ -107,13 +93,13 @@ class Trace:
                 on_error(problem)
             elif not states:
                 self.without_messages += 1
-        yield from map(Traced, states)
+        yield from states
         repeated = self._repeated(calls)
         sequels = self._sequels()
         for key, call in calls.items():
             if key not in repeated:
                 sequel = sequels.get(_call_ids(call.messages[-1]), ())
-                yield Traced(call, str(self._spans[key].name), sequel)
+                yield replace(call, tracer=str(self._spans[key].name), sequel=sequel)
 
     def _ancestors(self, key: object) -> Iterator[object]:
         for _ in range(_MAX_NESTING):

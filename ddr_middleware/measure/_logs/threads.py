@@ -15,7 +15,7 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
 from ddr_middleware._replay import is_direct_return
 from ddr_middleware.measure._logs.conversations import Conversation
-from ddr_middleware.measure._logs.spans import Traced, markers, tokens_of
+from ddr_middleware.measure._logs.spans import markers, tokens_of
 
 
 @dataclass(slots=True, eq=False)
@@ -24,15 +24,14 @@ class Entry:
 
     Attributes:
         marks: A digest of each message but the system's, which may change on every call.
-        names: The ids of its response and of that one's calls.
+        names: The ids of its response and of that one's calls, if it is one model call.
         after: The id of the response or call that it goes on from, without repeating it.
         copy_of: What another span of the same call would share with it.
         skip: How many of its messages the record before it holds.
     """
 
-    load: Callable[[], Traced]
+    load: Callable[[], Conversation]
     marks: Sequence[int]
-    is_call: bool
     names: tuple[str, ...] = ()
     after: str | None = None
     copy_of: int | None = None
@@ -42,19 +41,16 @@ class Entry:
     following: "Entry | None" = None
 
 
-def entry_for(traced: Traced, load: Callable[[], Traced]) -> Entry:
-    record = traced.record
+def entry_for(record: Conversation, load: Callable[[], Conversation]) -> Entry:
     messages = [message for message in record.messages if message.type != "system"]
-    entry = Entry(load, array("q", map(_mark, messages)), False, after=record.after)
+    entry = Entry(load, array("q", map(_mark, messages)), after=record.after, tracer=record.tracer)
     if messages and isinstance(messages[0], ToolMessage):
         entry.after = entry.after or messages[0].tool_call_id
     if record.source != "thread" and isinstance(last := messages[-1], AIMessage):
-        entry.is_call = True
         ids = (last.response_metadata.get("id"), *(call["id"] for call in last.tool_calls))
         entry.names = tuple(str(name or "") for name in ids)
         if record.source == "span":
             entry.copy_of = hash((*entry.marks[-2:], tokens_of(record)))
-            entry.tracer = traced.tracer
     return entry
 
 
@@ -62,7 +58,7 @@ def conversations(entries: Sequence[Entry]) -> Iterator[Conversation]:
     """Give each conversation, in the order in which the log has their first records."""
     entries = _without_copies(entries)
     _link(entries)
-    responses = {_pair(e.marks, len(e.marks) - 1) for e in entries if e.is_call}
+    responses = {_pair(e.marks, len(e.marks) - 1) for e in entries if e.names}
     for entry in entries:
         if entry.previous is None:
             yield _joined(entry, responses)
@@ -123,8 +119,7 @@ def _link(entries: Sequence[Entry]) -> None:
 
 
 def _joined(first: Entry, responses: set[int]) -> Conversation:
-    traced = first.load()
-    record = traced.record
+    record = later = first.load()
     messages, unbilled, tools = list(record.messages), set(record.unbilled), record.tools
     spoken = [message for message in messages if message.type != "system"]
     if record.source == "request":
@@ -134,9 +129,8 @@ def _joined(first: Entry, responses: set[int]) -> Conversation:
         unbilled = {at for at, message in enumerate(messages) if id(message) in history}
     entry, repeats, unknown = first, 0, record.unknown_items
     while entry.following:
-        entry, sequel = entry.following, traced.sequel
-        traced = entry.load()
-        later = traced.record
+        entry, sequel = entry.following, later.sequel
+        later = entry.load()
         own = [(at, m) for at, m in enumerate(later.messages) if m.type != "system"]
         if entry.skip:  # A marker is added after the call, so only a later copy has it.
             messages[-1].response_metadata |= markers(own[entry.skip - 1][1])
@@ -153,13 +147,13 @@ def _joined(first: Entry, responses: set[int]) -> Conversation:
         tools = later.tools or tools
         repeats += later.source != "span" and entry.skip > 0
         unknown = later.unknown_items + (0 if entry.skip else unknown)
-    if traced.sequel and is_direct_return(traced.sequel[-1]):
-        messages += traced.sequel
+    if later.sequel and is_direct_return(later.sequel[-1]):
+        messages += later.sequel
     return replace(
         record,
         messages=messages,
         tools=tools,
-        source=traced.record.source,
+        source=later.source,
         unbilled=unbilled,
         repeats=repeats,
         unknown_items=unknown,

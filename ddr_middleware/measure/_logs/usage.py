@@ -1,9 +1,8 @@
-"""Read a call's token usage in the spelling of any common provider, or of LangChain."""
+"""Read a call's token usage in the spelling of any common provider or tracer."""
 
 import re
 from collections.abc import Mapping
-from dataclasses import astuple, dataclass
-from operator import add
+from dataclasses import dataclass
 from typing import Any, cast
 
 from langchain_core.messages import UsageMetadata
@@ -11,15 +10,28 @@ from langchain_core.messages import UsageMetadata
 from ddr_middleware.measure._errors import LogError
 from ddr_middleware.measure._logs.values import dig
 
-ONE_HOUR = "ephemeral_1h_input_tokens"  # The part of a cache write that is kept for an hour.
+TRACED = "is_traced"  # Set on a tracer's counts, whose input should include its cached part.
 
+_ONE_HOUR = "ephemeral_1h_input_tokens"
 _MAX_TOKENS = 10**12
-# Where LangChain, Anthropic and LiteLLM split a cache write by its lifetime.
-_LIFETIMES = (
-    "input_token_details",
-    "cache_creation",
-    "prompt_tokens_details.cache_creation_token_details",
-)
+# Each count's paths: LangChain's and the providers', then OpenTelemetry's and OpenInference's.
+_INPUT = "billed_units.input_tokens prompt_tokens prompt_eval_count input_tokens prompt"
+_OUTPUT = "billed_units.output_tokens completion_tokens output_tokens eval_count completion"
+_READ = """cache_read_input_tokens prompt_cache_hit_tokens input_token_details.cache_read
+    input_token_details.flex_cache_read input_token_details.priority_cache_read
+    prompt_tokens_details.cached_tokens input_tokens_details.cached_tokens
+    cache_read.input_tokens prompt_details.cache_read"""
+_WRITTEN = """cache_creation_input_tokens input_token_details.cache_creation
+    input_token_details.flex_cache_creation input_token_details.priority_cache_creation
+    prompt_tokens_details.cache_write_tokens input_tokens_details.cache_write_tokens
+    cache_creation.input_tokens cache_write.input_tokens prompt_details.cache_write"""
+_KEPT_FOR = """input_token_details.ephemeral_{0}_input_tokens
+    cache_creation.ephemeral_{0}_input_tokens
+    prompt_tokens_details.cache_creation_token_details.ephemeral_{0}_input_tokens"""
+_REASONING = """output_token_details.reasoning output_token_details.flex_reasoning
+    output_token_details.priority_reasoning completion_tokens_details.reasoning_tokens
+    output_tokens_details.reasoning_tokens
+    reasoning.output_tokens reasoning_tokens completion_details.reasoning"""
 
 
 @dataclass(frozen=True)
@@ -35,60 +47,30 @@ class Usage:
     @classmethod
     def of(cls, usage: UsageMetadata | None) -> "Usage":
         """Take the counts from what `read_usage` gave."""
-        cache = (f"input_token_details.cache_{part}" for part in ("read", "creation"))
-        return cls(
-            *(dig(usage, p) or 0 for p in ("input_tokens", "output_tokens", *cache, ONE_HOUR))
-        )
-
-    def __add__(self, other: "Usage") -> "Usage":
-        return Usage(*map(add, astuple(self), astuple(other)))
+        cache = [f"input_token_details.cache_{part}" for part in ("read", "creation")]
+        paths = ("input_tokens", "output_tokens", *cache, _ONE_HOUR)
+        return cls(*(dig(usage, path) or 0 for path in paths))
 
 
 def read_usage(usage: object) -> UsageMetadata | None:
     """Give usage in LangChain's terms, where the input includes its cached part."""
-    if not isinstance(usage, Mapping):
+    if not (isinstance(usage, Mapping) and usage):
         return None
-    if isinstance(billed := usage.get("billed_units"), Mapping):  # Cohere's.
-        return read_usage(billed)
-    # Anthropic reports cached tokens on top of `input_tokens`; the others, as a part of it.
-    extra_read = _count(usage, "cache_read_input_tokens")
-    extra_written = _count(usage, "cache_creation_input_tokens")
-    tokens_in = _count(usage, "prompt_tokens", "prompt_eval_count") or (
-        _count(usage, "input_tokens") + extra_read + extra_written
+    tokens_in, tokens_out, read, written, reasoning = (
+        _count(usage, paths) for paths in (_INPUT, _OUTPUT, _READ, _WRITTEN, _REASONING)
     )
+    brief, hour = (_count(usage, _KEPT_FOR.format(lifetime)) for lifetime in ("5m", "1h"))
+    written = max(written, brief + hour)  # langchain-anthropic zeroes it when it has the parts.
+    # Anthropic reports cached tokens on top of `input_tokens`, and some tracers copy that figure.
+    if TRACED in usage:
+        tokens_in += read + written if read + written > tokens_in else 0
+    elif not usage.get("prompt_tokens"):
+        tokens_in += sum(_count(usage, f"cache_{way}_input_tokens") for way in ("read", "creation"))
     if not tokens_in:  # Clients write zeros when a stream reported nothing.
         return None
-    tokens_out = _count(usage, "completion_tokens", "output_tokens", "eval_count")
-    read = extra_read or _count(
-        usage,
-        *_in_any_tier("input_token_details", "cache_read"),
-        "prompt_tokens_details.cached_tokens",
-        "input_tokens_details.cached_tokens",
-        "prompt_cache_hit_tokens",
-    )
-    brief, hour = (
-        _count(usage, *(f"{place}.{name}" for place in _LIFETIMES))
-        for name in ("ephemeral_5m_input_tokens", ONE_HOUR)
-    )
-    written = extra_written or _count(
-        usage,
-        *_in_any_tier("input_token_details", "cache_creation"),
-        "prompt_tokens_details.cache_write_tokens",
-        "input_tokens_details.cache_write_tokens",
-    )
-    # langchain-anthropic zeroes `cache_creation` when it can split it by lifetime.
-    written = max(written, brief + hour)
-    reasoning = _count(
-        usage,
-        *_in_any_tier("output_token_details", "reasoning"),
-        "completion_tokens_details.reasoning_tokens",
-        "output_tokens_details.reasoning_tokens",
-    )
     # xAI bills its reasoning beside the output; the others, as a part of it.
-    if (
-        reasoning > tokens_out
-        or _count(usage, "total_tokens") == tokens_in + tokens_out + reasoning
-    ):
+    total = _count(usage, "total_tokens")
+    if reasoning > tokens_out or total == tokens_in + tokens_out + reasoning:
         tokens_out += reasoning
     if read + written > tokens_in:
         raise LogError("its usage has more cached tokens than input tokens")
@@ -99,21 +81,7 @@ def read_usage(usage: object) -> UsageMetadata | None:
         "input_token_details": {"cache_read": read, "cache_creation": written},
         "output_token_details": {"reasoning": reasoning},
     }
-    return cast(UsageMetadata, counts | {ONE_HOUR: hour} if hour else counts)
-
-
-def usage_from(
-    tokens_in: Any, tokens_out: Any, read: Any, written: Any, reasoning: Any, hour: int = 0
-) -> dict[str, Any]:
-    """Spell a tracer's counts for `read_usage`."""
-    total, cached = _tokens(tokens_in), _tokens(read) + _tokens(written)
-    return {
-        # The conventions include the cached part, but some tracers copy Anthropic's figure.
-        "input_tokens": total + cached if cached > total else total,
-        "output_tokens": tokens_out,
-        "input_token_details": {"cache_read": read, "cache_creation": written, ONE_HOUR: hour},
-        "output_token_details": {"reasoning": reasoning},
-    }
+    return cast(UsageMetadata, counts | {_ONE_HOUR: hour} if hour else counts)
 
 
 def langfuse_usage(details: object) -> object:
@@ -121,9 +89,8 @@ def langfuse_usage(details: object) -> object:
     if not isinstance(details, Mapping) or "input" not in details:
         return details
     # The oldest form has costs and a unit too.
-    counts = {
-        str(k): _tokens(n) for k, n in details.items() if not re.search("(?i)cost|unit", str(k))
-    }
+    given = {str(k): n for k, n in details.items() if not re.search("(?i)cost|unit", str(k))}
+    counts = {name: _count({"count": count}, "count") for name, count in given.items()}
 
     def most(pattern: str) -> int:
         return max((count for name, count in counts.items() if re.search(pattern, name)), default=0)
@@ -143,23 +110,19 @@ def langfuse_usage(details: object) -> object:
         tokens_in = max(total - tokens_out, 0)
     elif not most("priority_cache"):
         tokens_in += read + written
-    return usage_from(tokens_in, tokens_out, read, written, most("reasoning"), hour)
+    spelled = {"prompt": tokens_in, "completion": tokens_out, "reasoning_tokens": most("reasoning")}
+    cache = {"cache_read": read, "cache_creation": written, _ONE_HOUR: hour}
+    return {TRACED: True, "input_token_details": cache, **spelled}
 
 
-def _in_any_tier(details: str, name: str) -> list[str]:
-    """Give a count's paths: langchain-openai puts the service tier before its name."""
-    return [f"{details}.{tier}{name}" for tier in ("", "flex_", "priority_")]
-
-
-def _count(usage: Mapping[str, Any], *paths: str) -> int:
-    """Give the first of these counts that is present, or 0."""
-    present = ((value, path) for path in paths if (value := dig(usage, path)) is not None)
-    return _tokens(*next(present, (0,)))
-
-
-def _tokens(value: Any, name: str = "a count") -> int:
-    if isinstance(value, str) and value.isdecimal() and len(value) < 13:
-        return int(value)  # Some exporters quote 64-bit integers.
-    if value is not None and (type(value) not in (int, float) or not 0 <= value < _MAX_TOKENS):
-        raise LogError(f"{name} in its usage is not a count of tokens")
-    return int(value or 0)
+def _count(usage: Mapping[str, Any], paths: str) -> int:
+    """Give the first of these counts that is not 0."""
+    for path in paths.split():
+        value = dig(usage, path) or 0
+        if isinstance(value, str) and value.isdecimal() and len(value) < 13:
+            value = int(value)  # Some exporters quote 64-bit integers.
+        if type(value) not in (int, float) or not 0 <= value < _MAX_TOKENS:
+            raise LogError(f"{path} in its usage is not a count of tokens")
+        if value:
+            return int(value)
+    return 0
