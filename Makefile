@@ -29,8 +29,8 @@ test-versions: .venv-lowest/.ready .venv-second/.ready  ## The lowest dependenci
 test-live: .venv/.dev  ## Contacts the real weather and search services; never part of CI
 	$(BIN)/pytest -q -o addopts="" tests/live
 
-# Set LOGS to a folder of real logs to measure `looks_failed`, chains' savings and the audit too.
-# Set RUNS to a folder of recorded runs to lay out their results as Markdown.
+# Set LOGS to a folder of real logs to measure `looks_failed` and the audit too, and RUNS to a
+# folder of saved runs to report their savings and play them back.
 bench: .venv/.dev .venv/.bench  ## About 35 minutes, on a machine that is otherwise idle
 	$(BIN)/python -m benchmarks.signal_price
 	$(BIN)/python -m benchmarks.overhead
@@ -44,8 +44,11 @@ bench: .venv/.dev .venv/.bench  ## About 35 minutes, on a machine that is otherw
 	$(BIN)/python -m benchmarks.markdown $(if $(LOGS),"$(LOGS)") $(if $(RUNS),"$(RUNS)")
 ifdef LOGS
 	$(BIN)/python -m benchmarks.looks_failed "$(LOGS)" --speed
-	$(BIN)/python -m benchmarks.chain_replay "$(LOGS)"
 	$(BIN)/python -m benchmarks.audit_accuracy "$(LOGS)"
+endif
+ifdef RUNS
+	$(BIN)/python -m benchmarks.savings "$(RUNS)"
+	$(BIN)/python -m benchmarks.dojo_playback "$(RUNS)"
 endif
 
 notebooks: .venv/.notebooks  ## Open the notebooks in JupyterLab
