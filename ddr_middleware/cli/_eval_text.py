@@ -30,7 +30,7 @@ def _tables(report: EvalReport) -> Iterator[str]:
     names = [ARMS[name] for name in report.arms]
     arms = baseline, *others = list(report.arms.values())
     rows: list[list[object]] = [
-        [measure.heading, *(_number(arm.means[name], measure) for arm in arms)]
+        [f"{measure.label}, {measure.unit}", *(measure.spell(arm.means[name]) for arm in arms)]
         for name, measure in MEASURES.items()
     ]
     rows.append(["Finished runs", *(arm.runs for arm in arms)])
@@ -53,7 +53,7 @@ def _tables(report: EvalReport) -> Iterator[str]:
     if len(baseline.success_by_kind) > 1:
         success = MEASURES["success"]
         rows = [
-            [one_line(kind, 40), *(_number(arm.success_by_kind[kind], success) for arm in arms)]
+            [one_line(kind, 40), *(success.spell(arm.success_by_kind[kind]) for arm in arms)]
             for kind in baseline.success_by_kind
         ]
         yield table(["Success by kind, %", *names], rows)
@@ -121,10 +121,6 @@ def _notes(report: EvalReport) -> Iterator[str]:
             yield "Delete that file to start afresh."
         else:
             yield f"Finished runs are kept in {file}."
-
-
-def _number(value: float | None, measure: Measure) -> str:
-    return "n/a" if value is None else measure.spell(value)
 
 
 def _interval(difference: Difference | None, measure: Measure) -> str:

@@ -3,8 +3,7 @@
 import argparse
 import json
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import redirect_stdout
 from typing import Any
 
 from ddr_middleware.cli._eval_text import describe
@@ -62,7 +61,7 @@ def run(arguments: argparse.Namespace) -> int:
         if arguments.plot:
             check_destination(arguments.plot)
         # What the user's tools print must not end up in the report.
-        with redirect_stdout(sys.stderr), _counter() as progress:
+        with redirect_stdout(sys.stderr):
             # The agent's module comes first, since it may load the keys.
             agent = None if arguments.agent is None else load_named(arguments.agent, _AGENT_FORM)
             model = load_model(arguments.model, arguments.base_url)
@@ -78,7 +77,7 @@ def run(arguments: argparse.Namespace) -> int:
                 name=arguments.model,
                 input_price=arguments.input_price,
                 output_price=arguments.output_price,
-                progress=progress,
+                progress=_count if sys.stderr.isatty() else None,
                 approve=arguments.approve,
             )
     except KeyboardInterrupt as interrupt:
@@ -101,15 +100,7 @@ def _with_notes(text: str, error: BaseException) -> str:
     return " ".join([f"{text.removesuffix('.')}.", *notes]) if notes else text
 
 
-@contextmanager
-def _counter() -> Iterator[Callable[[int, int], None] | None]:
-    """Count the runs on one line of a terminal, and wipe it at the end."""
-    if not sys.stderr.isatty():
-        yield None
-        return
-    try:
-        yield lambda done, total: print(
-            f"\r{done} of {total} runs done", end="", file=sys.stderr, flush=True
-        )
-    finally:
-        print(f"\r{'':40}\r", end="", file=sys.stderr, flush=True)
+def _count(done: int, total: int) -> None:
+    """Count the runs on one line of a terminal, which whatever comes next writes over."""
+    text = f"{done} of {total} runs done" if done < total else ""
+    print(f"{text:30}", end="\r", file=sys.stderr, flush=True)

@@ -41,6 +41,10 @@ class Prices:
         dearer = (self.cache_write_1h - self.cache_write) * used.written_1h / used.written
         return replace(self, cache_write=self.cache_write + dearer)
 
+    def bill(self, used: Usage) -> float:
+        cost = self.writing(used).cost
+        return cost(used.input, used.output, cached=used.cached, written=used.written)
+
     def cost(
         self, input_tokens: float, output_tokens: float, *, cached: float = 0, written: float = 0
     ) -> float:
@@ -55,20 +59,18 @@ class Prices:
         ) / 1e6
 
 
-def given_prices(input_price: float | None, output_price: float | None) -> Prices | None:
-    """Check the prices that a user gave. Giving neither is `None`."""
-    if input_price is None and output_price is None:
-        return None
-    if input_price is None or output_price is None:
+def given_prices(
+    input_price: float | None, output_price: float | None, cache_price: float | None = None
+) -> Prices | None:
+    """Check the prices that a user gave. Giving neither of the first two is `None`."""
+    if (input_price is None) != (output_price is None):
         raise ValueError("give both the input price and the output price, or neither")
-    check_price("input", input_price)
-    check_price("output", output_price)
+    for name, price in (("input", input_price), ("output", output_price), ("cache", cache_price)):
+        if price is not None and not (math.isfinite(price) and price >= 0):
+            raise ValueError(f"the {name} price must be a number of 0 or more, not {price}")
+    if input_price is None or output_price is None:
+        return None
     return Prices(input_price, output_price)
-
-
-def check_price(name: str, price: float | None) -> None:
-    if price is not None and not (math.isfinite(price) and price >= 0):
-        raise ValueError(f"the {name} price must be a number of 0 or more, not {price}")
 
 
 @lru_cache(maxsize=256)

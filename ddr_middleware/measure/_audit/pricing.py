@@ -8,7 +8,6 @@ from ddr_middleware.measure._logs.usage import Usage
 from ddr_middleware.measure._prices import (
     Prices,
     UnknownPriceError,
-    check_price,
     given_prices,
     hosted_name,
     listed_prices,
@@ -27,8 +26,7 @@ class Pricing:
         output_price: float | None,
         cache_price: float | None,
     ) -> None:
-        check_price("cache", cache_price)
-        self._given = given_prices(input_price, output_price)
+        self._given = given_prices(input_price, output_price, cache_price)
         self._model = model
         self._cache_price = cache_price
         self._used: dict[str, Prices] = {}

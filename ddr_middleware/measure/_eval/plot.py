@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ddr_middleware.measure._eval.arms import ARMS, BASELINE
-from ddr_middleware.measure._eval.report import MEASURES
+from ddr_middleware.measure._eval.report import MEASURES, EvalReport
 from ddr_middleware.measure._figures import (
     BLUE,
     GREEN,
@@ -20,8 +20,6 @@ from ddr_middleware.measure._figures import (
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-    from ddr_middleware.measure._eval.report import EvalReport
 
 _STYLES = {
     "static": (ORANGE, "s"),

@@ -10,6 +10,7 @@ from ddr_middleware.measure._eval.arms import BASELINE
 from ddr_middleware.measure._eval.intervals import Difference, of_amounts, of_counts
 from ddr_middleware.measure._eval.task import EvalTask
 from ddr_middleware.measure._eval.trial import Trial
+from ddr_middleware.measure._logs.values import dig
 from ddr_middleware.measure._prices import Prices
 
 FORMAT_VERSION = 1
@@ -19,37 +20,36 @@ _ByTask = dict[str, dict[str, float]]
 
 
 class Measure(NamedTuple):
-    """A measure is shown as its mean per task times `scale`, in `unit`."""
+    """What is at `path` in a trial, shown as its mean per task times `scale`, in `unit`."""
 
+    path: str
     label: str
     unit: str
     scale: int
     decimals: int
-    better: str
+    better: str = "lower"
 
     @property
     def is_rate(self) -> bool:
         return self.unit == "%"
 
-    @property
-    def heading(self) -> str:
-        return f"{self.label}, {self.unit}"
-
-    def spell(self, value: float, *, signed: bool = False) -> str:
+    def spell(self, value: float | None, *, signed: bool = False) -> str:
+        if value is None:
+            return "n/a"
         shown = round(value * self.scale, self.decimals)
         return f"{shown:{'+' if signed and shown else ''}z,.{self.decimals}f}"
 
 
 MEASURES = {
-    "success": Measure("Success", "%", 100, 1, "higher"),
-    "wrong_returns": Measure("Wrong returns", "%", 100, 1, "lower"),
-    "missed_returns": Measure("Missed returns", "%", 100, 1, "lower"),
-    "exact": Measure("Byte-exact answers", "%", 100, 1, "higher"),
-    "model_calls": Measure("Model calls", "per task", 1, 2, "lower"),
-    "input_tokens": Measure("Input tokens", "per task", 1, 0, "lower"),
-    "output_tokens": Measure("Output tokens", "per task", 1, 0, "lower"),
-    "cost": Measure("Cost", "USD per 1,000 tasks", 1000, 2, "lower"),
-    "seconds": Measure("Time", "seconds per task", 1, 2, "lower"),
+    "success": Measure("outcome.success", "Success", "%", 100, 1, better="higher"),
+    "wrong_returns": Measure("outcome.wrong_return", "Wrong returns", "%", 100, 1),
+    "missed_returns": Measure("outcome.missed_return", "Missed returns", "%", 100, 1),
+    "exact": Measure("outcome.exact", "Byte-exact answers", "%", 100, 1, better="higher"),
+    "model_calls": Measure("model_calls", "Model calls", "per task", 1, 2),
+    "input_tokens": Measure("usage.input", "Input tokens", "per task", 1, 0),
+    "output_tokens": Measure("usage.output", "Output tokens", "per task", 1, 0),
+    "cost": Measure("cost", "Cost", "USD per 1,000 tasks", 1000, 2),
+    "seconds": Measure("seconds", "Time", "seconds per task", 1, 2),
 }
 
 
@@ -138,32 +138,12 @@ def _missed_reasons(trials: Iterable[Trial]) -> dict[str, int]:
 
 def _by_task(trials: Iterable[Trial], prices: Prices | None) -> _ByTask:
     seen: dict[str, dict[str, list[float]]] = {name: {} for name in MEASURES}
-    for trial in trials:
-        for name, value in _measures(trial, prices).items():
-            if value is not None:
+    for trial in (trial for trial in trials if trial.outcome):
+        fields = asdict(trial) | {"cost": prices and trial.usage and prices.bill(trial.usage)}
+        for name, measure in MEASURES.items():
+            if (value := dig(fields, measure.path)) is not None:
                 seen[name].setdefault(trial.task, []).append(value)
     return {name: {task: fmean(v) for task, v in tasks.items()} for name, tasks in seen.items()}
-
-
-def _measures(trial: Trial, prices: Prices | None) -> dict[str, float | None]:
-    outcome, usage = trial.outcome, trial.usage
-    if outcome is None:
-        return {}
-    cost = None
-    if usage and prices:
-        prices = prices.writing(usage)
-        cost = prices.cost(usage.input, usage.output, cached=usage.cached, written=usage.written)
-    return {
-        "success": outcome.success,
-        "wrong_returns": outcome.wrong_return,
-        "missed_returns": outcome.missed_return,
-        "exact": outcome.exact,
-        "model_calls": trial.model_calls,
-        "input_tokens": usage.input if usage else None,
-        "output_tokens": usage.output if usage else None,
-        "cost": cost,
-        "seconds": trial.seconds,
-    }
 
 
 def _difference(name: str, arm: _ByTask, baseline: _ByTask) -> Difference | None:

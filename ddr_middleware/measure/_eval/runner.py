@@ -2,10 +2,9 @@
 
 import random
 import threading
-import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, as_completed, wait
 from contextlib import suppress
-from queue import Empty, SimpleQueue
 
 from langchain_core.exceptions import (
     ModelAuthenticationError,
@@ -62,8 +61,8 @@ class Runner:
         self.resumed = len(self._trials)
         self._keys, self._journal = keys, journal
         self._progress = progress or (lambda done, total: None)
-        self._results: SimpleQueue[_Result | BaseException] = SimpleQueue()
-        self._running = self._errors_in_a_row = 0
+        self._running: set[Future[_Result]] = set()
+        self._errors_in_a_row = 0
         self._has_worked = False
 
     def run_all(self, run: Callable[[Key], _Result], concurrency: int) -> list[Trial]:
@@ -72,47 +71,31 @@ class Runner:
         missing = (key for key in self._keys if key not in self._trials)
         try:
             for key in sorted(missing, key=lambda key: key in self._retries):
-                while self._running == concurrency:
-                    self._collect()
-                # A daemon, so that a request that hangs cannot hold up Ctrl-C.
-                threading.Thread(target=self._work, args=[run, key], daemon=True).start()
-                self._running += 1
-            while self._running:
-                self._collect()
+                self._collect(leave=concurrency - 1)
+                self._running.add(_started(run, key))
+            self._collect(leave=0)
         except (KeyboardInterrupt, EvalError):
-            self._drain()
+            with suppress(TimeoutError):  # The runs under way are paid for, so they get a moment.
+                for ended in as_completed(self._running, GRACE_SECONDS):
+                    if not ended.exception():
+                        self._keep(ended.result()[0])
             raise
         trials = [self._trials[key] for key in self._keys]
         if all(trial.error for trial in trials):
             raise EvalError(f"every run ended in an error, such as {trials[0].error}")
         return trials
 
-    def _work(self, run: Callable[[Key], _Result], key: Key) -> None:
-        try:
-            self._results.put(run(key))
-        except BaseException as error:
-            self._results.put(error)
-
-    def _collect(self) -> None:
-        # On Windows, Ctrl-C does not end an endless wait.
-        if (result := self._next(timeout=1)) is None:
-            return
-        if isinstance(result, BaseException):
-            raise result
-        trial, error = result
-        self._keep(trial)
-        if error is None:
-            self._has_worked, self._errors_in_a_row = True, 0
-        else:
-            self._errors_in_a_row += trial.key not in self._retries
-            self._stop_if_hopeless(trial, error)
-
-    def _next(self, timeout: float) -> _Result | BaseException | None:
-        with suppress(Empty):
-            result = self._results.get(timeout=timeout)
-            self._running -= 1
-            return result
-        return None
+    def _collect(self, leave: int) -> None:
+        while len(self._running) > leave:
+            # On Windows, Ctrl-C does not end an endless wait.
+            for ended in wait(self._running, timeout=1, return_when=FIRST_COMPLETED).done:
+                self._running.remove(ended)
+                trial, error = ended.result()
+                self._keep(trial)
+                if error is None:
+                    self._has_worked, self._errors_in_a_row = True, 0
+                else:
+                    self._stop_if_hopeless(trial, error)
 
     def _keep(self, trial: Trial) -> None:
         if self._journal:
@@ -129,6 +112,7 @@ class Runner:
         self._progress(len(self._trials), len(self._keys))
 
     def _stop_if_hopeless(self, trial: Trial, error: BaseException) -> None:
+        self._errors_in_a_row += trial.key not in self._retries
         persistent = self._errors_in_a_row >= MAX_ERRORS_IN_A_ROW
         if trial.error_source == "agent":
             if persistent:
@@ -136,9 +120,16 @@ class Runner:
         elif persistent or (not self._has_worked and issubclass(classify(error), _MISCONFIGURED)):
             raise ProviderError(f"the model cannot be used: {summary(error)}") from error
 
-    def _drain(self) -> None:
-        """Give the runs under way a moment to finish, since they are paid for."""
-        deadline = time.monotonic() + GRACE_SECONDS
-        while self._running and (left := deadline - time.monotonic()) > 0:
-            if isinstance(result := self._next(timeout=left), tuple):
-                self._keep(result[0])
+
+def _started(run: Callable[[Key], _Result], key: Key) -> Future[_Result]:
+    """Run in a daemon, unlike an executor's, so that a request that hangs cannot hold up Ctrl-C."""
+    future: Future[_Result] = Future()
+
+    def work() -> None:
+        try:
+            future.set_result(run(key))
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    return future

@@ -4,20 +4,12 @@ The shape is told message by message, so a log may mix them. LangChain's own con
 used: they lose usage and Anthropic's tool results, and `load` builds any class that a log names.
 """
 
-import json
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from langchain_core.messages import (
-    AIMessage,
-    BaseMessage,
-    HumanMessage,
-    InvalidToolCall,
-    SystemMessage,
-    ToolCall,
-    ToolMessage,
-)
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
+from langchain_core.messages.tool import invalid_tool_call, tool_call
 from pydantic import BaseModel
 
 from ddr_middleware.measure._errors import LogError
@@ -30,7 +22,7 @@ from ddr_middleware.measure._logs.envelopes import (
     role_of,
 )
 from ddr_middleware.measure._logs.usage import read_usage
-from ddr_middleware.measure._logs.values import Fields, dig, mapping, too_deep
+from ddr_middleware.measure._logs.values import Fields, dig, mapping, too_deep, unquoted
 from ddr_middleware.measure._tokens import compact_json
 
 Block = dict[str, Any]
@@ -184,21 +176,16 @@ def _assistant(fields: Fields, blocks: list[Block], number: int) -> AIMessage:
         **mapping(fields.get("response_metadata")),
     }
     invalid = {id(call) for call in _list(fields, "invalid_tool_calls")}
-    calls: list[ToolCall] = []
-    invalid_calls: list[InvalidToolCall] = []
+    calls, invalid_calls = [], []
     for position, raw in enumerate(_calls(fields, blocks)):
         name, arguments, call_id = _call(mapping(raw))
         call_id = call_id or f"call-{position}"
-        parsed = None if id(raw) in invalid else _arguments(arguments)
-        if parsed is None:
-            text = arguments if isinstance(arguments, str) else compact_json(arguments)
-            invalid_calls.append(
-                InvalidToolCall(
-                    type="invalid_tool_call", name=name, args=text, id=call_id, error=None
-                )
-            )
+        parsed = unquoted(arguments)
+        if isinstance(parsed, dict) and id(raw) not in invalid and not too_deep(parsed):
+            calls.append(tool_call(name=name, args=parsed, id=call_id))
         else:
-            calls.append(ToolCall(name=name, args=parsed, id=call_id))
+            text = arguments if isinstance(arguments, str) else compact_json(arguments)
+            invalid_calls.append(invalid_tool_call(name=name, args=text, id=call_id))
     named = {
         "model_name": fields.get("model") or metadata.get("model_name") or metadata.get("model"),
         "model_provider": "ollama" if from_ollama else metadata.get("model_provider"),
@@ -233,16 +220,6 @@ def _call(call: Fields) -> tuple[str, object, str]:
         raise LogError("a tool call has no name")
     arguments = function.get("arguments") or function.get("args") or function.get("input")
     return str(function["name"] or ""), arguments or {}, call_id
-
-
-def _arguments(arguments: object) -> dict[str, Any] | None:
-    """Give a call's arguments as an object, or `None` if the model wrote something else."""
-    if isinstance(arguments, str):
-        try:
-            arguments = json.loads(arguments)
-        except (ValueError, RecursionError):
-            return None
-    return arguments if isinstance(arguments, dict) and not too_deep(arguments) else None
 
 
 def _result(fields: Fields, unanswered: dict[str, str | None]) -> ToolMessage:

@@ -19,21 +19,18 @@ _MESSAGE_EVENT = re.compile(r"gen_ai\.(?:(system|user|assistant|tool)\.message|c
 _MAX_KEY_PARTS = 20
 
 
-def is_export(record: Fields) -> bool:
-    """Recognise a batch in OTLP's JSON, or one span or event as an SDK prints it."""
+def spans_in(record: Fields) -> Iterator[Span] | None:
+    """Read a batch in OTLP's JSON, or one span or event as an SDK prints it. Else give `None`."""
     if any(key in record for key in (*_BATCHES, "resourceMetrics")):
-        return True
+        return (
+            span_of(mapping(span))
+            for resource in map(mapping, listed(dig(record, *_BATCHES)))
+            for scope in listed(dig(resource, *filter(_SCOPES.fullmatch, map(str, resource))))
+            for span in listed(dig(scope, "spans", "logRecords", "log_records", "logs"))
+        )
     has_id = "context.span_id" in record or dig(record, *_SPAN_ID) is not None
-    return has_id and any(str(key).startswith(("attributes", "tags")) for key in record)
-
-
-def spans_in(record: Fields) -> Iterator[Span]:
-    if not any(key in record for key in (*_BATCHES, "resourceMetrics")):
-        yield span_of(record)
-    for resource in map(mapping, listed(dig(record, *_BATCHES))):
-        for scope in listed(dig(resource, *filter(_SCOPES.fullmatch, map(str, resource)))):
-            for span in listed(dig(scope, "spans", "logRecords", "log_records", "logs")):
-                yield span_of(mapping(span))
+    is_span = has_id and any(str(key).startswith(("attributes", "tags")) for key in record)
+    return map(span_of, [record]) if is_span else None
 
 
 def span_of(record: Fields) -> Span:

@@ -20,8 +20,8 @@ def spans_in(value: object) -> Iterator[Span] | None:
     if batch := [*listed(record.get("post")), *listed(record.get("patch"))]:
         is_batch = all(dig(run, "run_type", "dotted_order") for run in batch)
         return (span for run in batch for span in _langsmith(run)) if is_batch else None
-    if otel.is_export(record):
-        return otel.spans_in(record)
+    if spans := otel.spans_in(record):
+        return spans
     if "type" in keys and keys & {"traceId", "trace_id"} and keys & {"startTime", "start_time"}:
         return iter([_observation(record)])
     if keys >= {"trace", "observations"} or (
