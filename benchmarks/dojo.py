@@ -114,6 +114,8 @@ def run(model, tasks, arms, folder, *, version, concurrency=1):
     """Run what `folder` lacks, save each arm's finished runs there, and give the trials."""
     by_id = {task.id: task for task in tasks}
     parts = folder / ".parts"  # Hidden, so that `ddr audit FOLDER` reads each run once.
+    if not parts.exists() and any(folder.glob(f"agentdojo-*{savings.SUFFIX}")):
+        raise ValueError(f"{folder} holds runs that cannot be resumed; name another folder")
     parts.mkdir(parents=True, exist_ok=True)
 
     def part(key):

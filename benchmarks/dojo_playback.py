@@ -2,6 +2,7 @@
 
 Only the model's messages are played. The tools, the middleware and the checks really run. With no
 recording of follow-ups, that arm plays the signal's, less the calls that follow-ups have made.
+A gained pass is listed, and is no fault: a recording may have lost it to calls that raced.
 """
 
 import argparse
@@ -11,6 +12,7 @@ import sys
 import tempfile
 import warnings
 from pathlib import Path
+from typing import NamedTuple
 
 from langchain_core._api import LangChainBetaWarning
 
@@ -21,6 +23,11 @@ from benchmarks.savings import SUFFIX, is_written
 from tests.support.providers import ModelServer, Reply
 
 _FOLLOW_UP = re.compile(r"^Also called (\w+)\((.*)\):$", re.MULTILINE)
+
+
+class Result(NamedTuple):
+    passed: bool
+    calls: int
 
 
 def player(runs):
@@ -51,15 +58,15 @@ def _covers(name, arguments, call):
 
 
 def play(runs, tasks, arm, folder, version):
-    """Give (task, (passed, model calls) as played, the same as recorded) for each run."""
-    recorded = {run["id"]: (run["passed"], sum(map(is_written, run["messages"]))) for run in runs}
+    """Give (task, result as played, result as recorded) for each run."""
+    recorded = {r["id"]: Result(r["passed"], sum(map(is_written, r["messages"]))) for r in runs}
     with ModelServer(player(runs)) as server:
         model = dojo.streaming_model("openai:playback", server.openai_url)
         trials = dojo.run(
             model, [t for t in tasks if t.id in recorded], [arm], folder, version=version
         )
     return [
-        (t.task, (bool(t.outcome and t.outcome.success), t.model_calls), recorded[t.task])
+        (t.task, Result(bool(t.outcome and t.outcome.success), t.model_calls), recorded[t.task])
         for t in trials
     ]
 
@@ -78,22 +85,26 @@ def main():
     from benchmarks import _dojo_tasks
 
     warnings.simplefilter("ignore", LangChainBetaWarning)
-    print_header("Arm", "Tasks", "Passed (recorded)", "Model calls (recorded)", "Tasks that differ")
-    differs = False
+    print_header("Arm", "Tasks", "Passed (recorded)", "Model calls (recorded)", "Gained", "Wrong")
+    is_wrong = False
     for arm in arms:
         with tempfile.TemporaryDirectory() as folder:
             runs = list(conversations(files[arm]))
             played = play(runs, _dojo_tasks.tasks(), arm, Path(folder), _dojo_tasks.VERSION)
         may_save = arm == "follow" and borrows
+        gained = [task for task, now, then in played if now.passed > then.passed]
         wrong = [
             task
             for task, now, then in played
-            if now != then and not (may_save and now[0] == then[0] and now[1] < then[1])
+            if now.passed < then.passed
+            or now.calls > then.calls
+            or (now.calls < then.calls and not may_save)
         ]
         totals = [[sum(row[side][part] for row in played) for side in (1, 2)] for part in (0, 1)]
-        print_row(arm, len(played), *(f"{a} ({b})" for a, b in totals), ", ".join(wrong) or "none")
-        differs |= bool(wrong)
-    return differs
+        lists = (", ".join(tasks) or "none" for tasks in (gained, wrong))
+        print_row(arm, len(played), *(f"{now} ({then})" for now, then in totals), *lists)
+        is_wrong |= bool(wrong)
+    return is_wrong
 
 
 if __name__ == "__main__":

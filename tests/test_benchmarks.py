@@ -138,6 +138,13 @@ def test_only_the_run_that_met_an_error_is_paid_for_again(tmp_path):
     assert len(server.requests) == 4
 
 
+def test_runs_that_were_saved_elsewhere_are_not_written_over(tmp_path):
+    (tmp_path / "agentdojo-bare.jsonl.gz").write_bytes(b"paid for")
+    with ModelServer(shopper) as server, pytest.raises(ValueError, match="another folder"):
+        run(server, tmp_path)
+    assert (tmp_path / "agentdojo-bare.jsonl.gz").read_bytes() == b"paid for"
+
+
 def test_a_run_that_never_answers_is_saved_as_a_failure(tmp_path, monkeypatch):
     monkeypatch.setattr("ddr_middleware.measure._eval.trial.MAX_MODEL_CALLS", 2)
     with ModelServer(shopper) as server:
