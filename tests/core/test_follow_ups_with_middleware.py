@@ -1,0 +1,148 @@
+"""To LangChain's middleware, a follow-up is an ordinary tool call."""
+
+import itertools
+
+import pytest
+from langchain.agents.middleware import (
+    ClearToolUsesEdit,
+    ContextEditingMiddleware,
+    HumanInTheLoopMiddleware,
+    LLMToolSelectorMiddleware,
+    ModelCallLimitMiddleware,
+    ModelRetryMiddleware,
+    PIIMiddleware,
+    SummarizationMiddleware,
+    ToolCallLimitMiddleware,
+    ToolRetryMiddleware,
+    after_model,
+)
+from langchain_core.messages import RemoveMessage
+from langchain_core.tools import tool
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command
+
+from ddr_middleware.testing import ScriptedChatModel, call
+from tests.core.test_other_middleware import RewritesResults
+from tests.support.agents import THREAD, went_to_model, why_declined
+from tests.support.shop import EVERYTHING, FIND, USER, levels, order, results_read, shop
+
+FIRST_LEVEL = [[("get_user", "u7")]]
+
+
+def test_a_redaction_holds_in_a_follow_ups_output_and_feeds_no_call(run):
+    follow = {
+        "find_user": {"get_user": {"user_id": "{{1}}"}},
+        "get_user": {
+            "find_user": {"name": "{{1.email}}"},
+            "get_order": {"order_id": "{{1.orders.0}}"},
+        },
+    }
+    pii = PIIMiddleware("email", apply_to_tool_results=True)
+    agent, model = shop(FIND, before=[pii], options={"follow": follow})
+    assert levels(run(agent)) == [*FIRST_LEVEL, [("get_order", "A")]]
+    assert "[REDACTED_EMAIL]" in results_read(model)[0]
+    assert "ann@" not in repr(model.requests)
+
+
+@pytest.mark.parametrize(("secret", "made"), [("u7", []), ('"A"', FIRST_LEVEL)])
+def test_what_a_masker_hides_from_the_model_comes_back_in_no_argument(run, secret, made):
+    agent, model = shop(FIND, before=[RewritesResults(lambda text: text.replace(secret, "***"))])
+    state = run(agent)
+    assert (levels(state), why_declined(state)) == (made, "withheld")
+    assert secret not in results_read(model)[0]
+
+
+def test_the_tool_call_limit_counts_each_and_one_past_it_is_left_out(run):
+    agent, model = shop(FIND, before=[ToolCallLimitMiddleware(run_limit=3)])
+    assert went_to_model(run(agent))
+    assert results_read(model) == ["\n\n".join(["u7", USER, order("A")])]
+
+
+@pytest.mark.parametrize(("limit", "is_answered"), [(3, False), (4, True)])
+def test_the_model_call_limit_counts_each_level(run, limit, is_answered):
+    agent, _ = shop(FIND, before=[ModelCallLimitMiddleware(run_limit=limit)])
+    assert went_to_model(run(agent)) == is_answered
+
+
+def test_a_follow_up_and_the_model_call_are_retried_as_any_other(run):
+    outcomes = iter([0, 1])
+
+    @tool
+    def get_user(user_id: str):
+        """Fail once."""
+        return 6 // next(outcomes)
+
+    retries = [
+        kind(initial_delay=0, jitter=False) for kind in (ToolRetryMiddleware, ModelRetryMiddleware)
+    ]
+    agent, model = shop(FIND, lambda _: 1 / 0, tools=[get_user], before=retries)
+    assert levels(run(agent)) == FIRST_LEVEL
+    assert results_read(model) == ['u7\n\nAlso called get_user({"user_id": "u7"}):\n6']
+
+
+def test_a_tool_that_the_selector_held_back_is_no_follow_up(run):
+    chosen = call("ToolSelectionResponse", tools=["find_user", "get_user"])
+    selector = LLMToolSelectorMiddleware(model=ScriptedChatModel(itertools.repeat(chosen)))
+    assert levels(run(shop(FIND, before=[selector])[0])) == FIRST_LEVEL
+
+
+def test_a_result_that_context_editing_clears_stays_cleared(run):
+    editing = ContextEditingMiddleware(edits=[ClearToolUsesEdit(trigger=1, keep=2)])
+    agent, model = shop(FIND, before=[editing])
+    run(agent)
+    cleared = 'Also called get_user({"user_id": "u7"}):\n[cleared]'
+    assert results_read(model) == ["\n\n".join(["[cleared]", cleared, order("A"), order("B")])]
+
+
+def test_a_summary_between_two_levels_ends_them_and_drops_those_it_cut_off(run):
+    summary = SummarizationMiddleware(
+        ScriptedChatModel(["Ann is u7."]), trigger=("messages", 5), keep=("messages", 2)
+    )
+    agent, model = shop(FIND, before=[summary])
+    state = run(agent)
+    assert (levels(state), went_to_model(state)) == (FIRST_LEVEL, True)
+    (sent,) = model.requests[-1].messages
+    assert sent.content.endswith("Ann is u7.")
+
+
+@pytest.mark.parametrize("removes", ["message", "call"])
+def test_a_follow_up_that_a_guardrail_removes_is_not_made_again(run, removes):
+    @after_model(can_jump_to=["model"])
+    def not_order_b(state, runtime):
+        last = state["messages"][-1]
+        kept = [made for made in last.tool_calls if made["args"] != {"order_id": "B"}]
+        if kept == last.tool_calls:
+            return None
+        if removes == "call":
+            return {"messages": [last.model_copy(update={"tool_calls": kept})]}
+        return {"messages": [RemoveMessage(last.id)], "jump_to": "model"}
+
+    agent, model = shop(FIND, before=[not_order_b])
+    assert went_to_model(run(agent, "Go", {"recursion_limit": 30}))
+    left = [order("A")] if removes == "call" else []
+    assert results_read(model) == ["\n\n".join(["u7", USER, *left])]
+
+
+@pytest.mark.parametrize("mode", ["batched", "per_call"])
+@pytest.mark.parametrize(("decision", "read"), [("approve", EVERYTHING), ("reject", "u7")])
+def test_a_reviewer_sees_its_real_arguments_and_a_rejected_one_is_left_out(
+    run, mode, decision, read
+):
+    review = HumanInTheLoopMiddleware({"get_user": True}, interrupt_mode=mode)
+    agent, model = shop(FIND, before=[review], checkpointer=InMemorySaver())
+    asked = run(agent, "Go", THREAD)["__interrupt__"][0].value
+    assert asked.get("action_requests", [asked])[0]["args"] == {"user_id": "u7"}
+    answer = {"type": decision}
+    run(agent, Command(resume={"decisions": [answer]} if mode == "batched" else answer), THREAD)
+    assert (results_read(model), len(model.requests)) == ([read], 2)
+
+
+@pytest.mark.parametrize("mode", ["batched", "per_call"])
+def test_an_edited_one_is_never_sent_as_the_answer_to_its_old_arguments(run, mode):
+    review = HumanInTheLoopMiddleware({"get_user": True}, interrupt_mode=mode)
+    agent, model = shop(FIND, before=[review], checkpointer=InMemorySaver())
+    run(agent, "Go", THREAD)
+    edit = {"type": "edit", "edited_action": {"name": "get_user", "args": {"user_id": "u8"}}}
+    state = run(agent, Command(resume={"decisions": [edit]} if mode == "batched" else edit), THREAD)
+    assert (len(levels(state)), why_declined(state)) == (1, "reviewed")
+    assert "u8" in results_read(model)[0]
