@@ -48,22 +48,25 @@ def read_and_answer(request):
     return answer(day if day in read else "an unknown day" for day in ORDERS.values())
 
 
+def interpreter(*tools):
+    with warnings.catch_warnings(action="ignore", category=LangChainBetaWarning):
+        return CodeInterpreterMiddleware(ptc=list(tools))
+
+
 def arms():
     """Give each agent's tools, middleware and script."""
     lookups = [call("get_order", order_id=order) for order in ORDERS]
     reply = call("return_direct", reply=answer(f"{{{{{n}.arrives}}}}" for n in range(1, 6)))
-    chains = [DirectReturnMiddleware(chain=True)]
+    chains = [DirectReturnMiddleware(chain=True, read_only=["get_order"])]
     # The peer at its best: lookups at once, only the field needed, and the schema only once.
     code = (
         f"await Promise.all({json.dumps(list(ORDERS))}"
         ".map(async order_id => (await tools.getOrder({order_id})).arrives))"
     )
-    with warnings.catch_warnings(action="ignore", category=LangChainBetaWarning):
-        interpreter = CodeInterpreterMiddleware(ptc=[get_order])
     return {
         BARE: ([get_order], [], [*([lookup] for lookup in lookups), read_and_answer]),
         BATCHED: ([get_order], [], [lookups, read_and_answer]),
-        PEER: ([], [interpreter], [[call("eval", code=code)], read_and_answer]),
+        PEER: ([], [interpreter(get_order)], [[call("eval", code=code)], read_and_answer]),
         "Chain, then the model answers": (
             [get_order],
             chains,
@@ -82,29 +85,26 @@ def counted(step, request):
     return Reply(text, calls, Usage(read, message_tokens(text, calls)))
 
 
-def turn(server, runner, arm):
+def turn(server, runner, question, arm):
     """Give the turn's seconds, and the usage of each of its model calls."""
     agent, script = arm
     server.requests.clear()
     server.replies.extend(partial(counted, step) for step in script)
     started = time.perf_counter()
-    state = runner.run(agent.ainvoke({"messages": QUESTION}))
+    state = runner.run(agent.ainvoke({"messages": question}))
     seconds = time.perf_counter() - started
     assert state["messages"][-1].text == answer(ORDERS.values()), "wrong answer"
     return seconds, [request.reply.usage for request in server.requests]
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--rounds", type=int, default=5)
-    rounds = parser.parse_args().rounds
+def compare(arms, question, rounds):
     with ModelServer() as server, asyncio.Runner() as runner:
         model = ChatOpenAI(model="simulated", base_url=server.openai_url, api_key="none")
         agents = {
             name: (create_agent(model, tools, middleware=middleware), script)
-            for name, (tools, middleware, script) in arms().items()
+            for name, (tools, middleware, script) in arms.items()
         }
-        measure = partial(turn, server, runner)
+        measure = partial(turn, server, runner, question)
         interleave(agents, 1, measure, warm_up=False)
         server.first_token, server.tokens_per_second = FIRST_TOKEN_SECONDS, TOKENS_PER_SECOND
         measured = interleave(agents, rounds, measure, warm_up=False)
@@ -130,6 +130,12 @@ def main():
             f"{statistics.median(times[name]):.2f} s",
             *(ratio(times[name], times[other]) for other in (BARE, BATCHED, PEER)),
         )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--rounds", type=int, default=5)
+    compare(arms(), QUESTION, parser.parse_args().rounds)
 
 
 if __name__ == "__main__":

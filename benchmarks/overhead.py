@@ -24,6 +24,7 @@ class Load:
     trigger: str = "tool"
     history: str = "once"
     chain: bool = False
+    rules: int = 0
 
 
 def loads():
@@ -36,14 +37,17 @@ def loads():
     yield Load(
         "10,000 messages, `chain=True`", 30, earlier=history(10_000, direct=False), chain=True
     )
+    yield Load("100 rules that do not apply", 300, tools=101, rules=100)
     yield Load("200 calls in a round", 80, calls=200)
     yield Load("100 tools, argument trigger", 150, tools=100, trigger="argument")
     yield Load("500 threads at once", 17, threads=500)
 
 
 def agents(load):
+    names = ["echo", *(f"tool_{number}" for number in range(1, load.tools))]
+    follow = {name: {names[1]: {"text": "{{1}}"}} for name in names[1 : load.rules + 1]}
+
     def build(*middleware):
-        names = ["echo", *(f"tool_{number}" for number in range(1, load.tools))]
         model = InstantModel(
             calls=lambda text: [{"name": "echo", "args": {"text": text}}] * load.calls
         )
@@ -54,7 +58,13 @@ def agents(load):
         "bare": build(),
         "idle": build(Idle()),
         "ours": build(
-            DirectReturnMiddleware(trigger=load.trigger, history=load.history, chain=load.chain)
+            DirectReturnMiddleware(
+                trigger=load.trigger,
+                history=load.history,
+                chain=load.chain,
+                read_only=list(follow),
+                follow=follow,
+            )
         ),
     }
 

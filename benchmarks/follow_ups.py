@@ -1,0 +1,131 @@
+"""Find a user, get the user, get five orders and answer; then the CPU time of 40 follow-ups.
+
+The first table has the simulated model and tools of `chain_lookups`. In the second, both are
+instant, and a level is a turn with the 40 calls less a turn without them.
+"""
+
+import argparse
+import asyncio
+import json
+import statistics
+import uuid
+from functools import partial
+
+from langchain.agents import create_agent
+from langchain_core.messages import AIMessage
+from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_core.tools import tool
+
+from benchmarks._agents import InstantModel, echo_tool
+from benchmarks._timing import interleave, print_header, print_row, ratio
+from benchmarks.chain_lookups import (
+    BARE,
+    BATCHED,
+    LOOKUP_SECONDS,
+    ORDERS,
+    PEER,
+    compare,
+    get_order,
+    interpreter,
+    read_and_answer,
+)
+from benchmarks.chain_steps import cpu_time
+from ddr_middleware import DirectReturnMiddleware
+from ddr_middleware.testing import call
+
+QUESTION = "I am ann@example.org. When do my orders arrive?"
+LEVEL = [f"Line {number}" for number in range(40)]
+
+
+@tool
+async def find_user(email: str) -> str:
+    """Give the id of the user who has this address."""
+    await asyncio.sleep(LOOKUP_SECONDS)
+    return "ann_lee_4909"
+
+
+@tool
+async def get_user(user_id: str) -> dict:
+    """Give a user's `name` and the ids of their `orders`."""
+    await asyncio.sleep(LOOKUP_SECONDS)
+    return {"name": "Ann Lee", "orders": list(ORDERS)}
+
+
+def arms():
+    tools = [find_user, get_user, get_order]
+    find = [call("find_user", email="ann@example.org")]
+    user = [call("get_user", user_id="ann_lee_4909")]
+    orders = [call("get_order", order_id=order) for order in ORDERS]
+    code = (
+        'const user_id = await tools.findUser({email: "ann@example.org"});'
+        "const {orders} = await tools.getUser({user_id});"
+        "await Promise.all(orders.map(async order_id => "
+        "[order_id, (await tools.getOrder({order_id})).arrives]))"
+    )
+    ours = DirectReturnMiddleware(
+        read_only=["get_user", "get_order"],
+        follow={
+            "find_user": {"get_user": {"user_id": "{{1}}"}},
+            "get_user": {"get_order": {"order_id": "{{1.orders.*}}"}},
+        },
+    )
+    return {
+        BARE: (tools, [], [find, user, *([order] for order in orders), read_and_answer]),
+        BATCHED: (tools, [], [find, user, orders, read_and_answer]),
+        PEER: ([], [interpreter(*tools)], [[call("eval", code=code)], read_and_answer]),
+        "Follow-ups": (tools, [ours], [find, read_and_answer]),
+    }
+
+
+class RoundByRound(InstantModel):
+    """Makes one of its lists of calls for each request, and then answers."""
+
+    def _generate(self, messages, stop=None, run_manager=None, **kwargs):
+        left = self.calls()[sum(message.type == "ai" for message in messages) :]
+        made = [made | {"id": uuid.uuid4().hex} for round_ in left[:1] for made in round_]
+        message = AIMessage("" if made else "Done.", tool_calls=made)
+        return ChatResult(generations=[ChatGeneration(message=message)])
+
+
+def turn(texts, runner, *, followed):
+    rounds = [[call("first", text=json.dumps(texts))]]
+    if texts and not followed:
+        rounds.append([call("echo", text=text) for text in texts])
+    follow = {"first": {"echo": {"text": "{{1.*}}"}}}
+    middleware = [DirectReturnMiddleware(read_only=["echo"], follow=follow)] if followed else []
+    tools = [echo_tool("first"), echo_tool()]
+    agent = create_agent(RoundByRound(calls=lambda: rounds), tools, middleware=middleware)
+
+    def run():
+        asked = {"messages": "Go"}
+        state = runner.run(agent.ainvoke(asked)) if runner else agent.invoke(asked)
+        assert [m.text for m in state["messages"] if m.name == "echo"] == texts, "wrong calls"
+
+    return run
+
+
+def report_level(kind, runner, rounds):
+    made = partial(turn, runner=runner)
+    turns = {(f, bool(t)): made(t, followed=f) for f in (False, True) for t in ([], LEVEL)}
+    times = interleave(turns, rounds, cpu_time)
+    bare, ours = (
+        [long - short for long, short in zip(times[f, True], times[f, False], strict=True)]
+        for f in (False, True)
+    )
+    print_row(kind, f"{statistics.median(bare) * 1000:.1f} ms", ratio(ours, bare))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--rounds", type=int, default=5)
+    rounds = parser.parse_args().rounds
+    compare(arms(), QUESTION, rounds)
+    print()
+    print_header("40 calls", "Made by a bare agent's model", "As follow-ups / bare")
+    with asyncio.Runner() as runner:
+        report_level("sync", None, rounds * 12)
+        report_level("async", runner, rounds * 12)
+
+
+if __name__ == "__main__":
+    main()
