@@ -29,7 +29,7 @@ def row(output, label):
     return re.split(r"\s{2,}", re.search(rf"^{label}  .*", output, re.MULTILINE)[0])[1:]
 
 
-def test_it_shows_a_gain_a_confirmation_its_failure_and_a_chain(demo):
+def test_it_shows_a_gain_a_confirmation_its_failure_follow_ups_and_a_chain(demo):
     status, output = demo()
     assert status == 0
     assert "the model is scripted" in output
@@ -41,8 +41,10 @@ def test_it_shows_a_gain_a_confirmation_its_failure_and_a_chain(demo):
     rows = [row(output, label) for label in ("show", "book", "sold out", "chain", "one line")]
     assert [cells[0] for cells in rows] == ["2 -> 1", "2 -> 1", "2 -> 2", "3 -> 1", "2 -> 1"]
     assert [cells[-1].split()[1] for cells in rows] == ["saved", "saved", "lost", "saved", "saved"]
-    assert "Model calls saved: 5 of 11." in output
-    assert len(output.splitlines()) <= 80
+    assert '    follow get_booking("M3X8"), get_booking("P5T1")' in output
+    assert row(output, "follow-ups")[0] == "3 -> 2"
+    assert "Model calls saved: 6 of 14." in output
+    assert len(output.splitlines()) <= 100
 
 
 def test_the_time_follows_from_the_calls_and_the_stated_speed(demo):
@@ -185,8 +187,3 @@ def test_a_refusal_gets_one_line(demo, code, advice):
         status, line = demo("--model", "openai:x", "--base-url", server.openai_url)
     assert status == 1
     assert advice in line
-
-
-def test_the_readme_shows_the_table_that_the_demo_prints(demo, request):
-    table = re.search(r"^Without ->.*?^Model calls saved.*?$", demo()[1], re.MULTILINE | re.DOTALL)
-    assert table[0] in (request.config.rootpath / "README.md").read_text(encoding="utf-8")

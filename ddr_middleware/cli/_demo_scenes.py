@@ -2,8 +2,9 @@
 
 import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from langchain_core.messages import BaseMessage, ToolMessage
 from langchain_core.tools import BaseTool, tool
@@ -40,6 +41,7 @@ Care and privacy
 - If a tool fails, say what did not happen. Never claim that something was done when it was not."""
 
 _CONFIRMATION = "You are booked on the {}, reference {}."
+_BOOKINGS = {"M3X8": "Friday 8:10 to Kerlann", "P5T1": "Sunday 17:30 to Port Avel"}
 _TOWNS = ("Port Avel", "Kerlann", "Saint-Brice", "Les Salines", "Penhoat")
 
 
@@ -51,6 +53,7 @@ class Scene:
         bare: Its calls without the middleware, one step of the script for each message.
         ours: Its one message of calls with the middleware.
         closing: What it says if it is called after those.
+        options: The middleware's.
     """
 
     label: str
@@ -58,7 +61,7 @@ class Scene:
     bare: Sequence[object]
     ours: object
     closing: str | Callable[[list[BaseMessage]], str]
-    chain: bool = False
+    options: dict[str, Any] = field(default_factory=dict)
 
     def scripted_model(self, *, direct: bool) -> ScriptedChatModel:
         calls = [self.ours] if direct else self.bare
@@ -79,8 +82,20 @@ def send(to: str, body: str) -> str:
     return f"Sent {len(body):,} characters to {to}."
 
 
+@tool
+def find_passenger(name: str) -> dict[str, object]:
+    """Give the ids of a passenger's bookings."""
+    return {"name": name, "bookings": list(_BOOKINGS)}
+
+
+@tool
+def get_booking(booking: str) -> str:
+    """Give a booking's train."""
+    return _BOOKINGS.get(booking, "Error: there is no such booking.")
+
+
 def tools(folder: Path) -> list[BaseTool]:
-    return [OpenFileTool(root=folder), book_train, send]
+    return [OpenFileTool(root=folder), book_train, send, find_passenger, get_booking]
 
 
 def write_samples(folder: Path) -> Path:
@@ -110,7 +125,10 @@ def scenes(document: str) -> list[Scene]:
         Scene("show", f"Show {document}", [read], [read, signal], _output),
         _booking("book", "9:40", _CONFIRMATION.format("9:40", "K7Q2")),
         _booking("sold out", "12:20", "Sorry, the 12:20 is sold out. Shall I try the 12:30?"),
-        Scene("chain", f"Send {document} to Ana", [read, retype], chain(*steps), sent, chain=True),
+        _lookups(),
+        Scene(
+            "chain", f"Send {document} to Ana", [read, retype], chain(*steps), sent, {"chain": True}
+        ),
         Scene("one line", "Show test.txt", [read_line], [read_line, signal], _output),
     ]
 
@@ -119,6 +137,15 @@ def _booking(label: str, departure: str, closing: str) -> Scene:
     book = call("book_train", departure=departure)
     confirm = call("return_direct", reply=_CONFIRMATION.format(departure, "{{1.id}}"))
     return Scene(label, f"Book the {departure} train", [book], [book, confirm], closing)
+
+
+def _lookups() -> Scene:
+    find = call("find_passenger", name="Ana")
+    each = [call("get_booking", booking=booking) for booking in _BOOKINGS]
+    rule = {"find_passenger": {"get_booking": {"booking": "{{1.bookings.*}}"}}}
+    options = {"read_only": ["get_booking"], "follow": rule}
+    closing = "Ana leaves on Friday, and is back on Sunday."
+    return Scene("follow-ups", "When does Ana travel?", [find, each], find, closing, options)
 
 
 def _output(messages: list[BaseMessage]) -> str:

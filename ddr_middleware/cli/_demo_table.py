@@ -6,6 +6,7 @@ from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.messages.ai import UsageMetadata
 
 from ddr_middleware import is_direct_return
+from ddr_middleware._stored import follow_up_of, step_of
 from ddr_middleware.cli._terminal import table
 
 _Run = Sequence[BaseMessage]
@@ -19,7 +20,7 @@ SIMULATED_SPEED = (
 
 
 def is_model_call(message: BaseMessage) -> bool:
-    is_ours = is_direct_return(message) or "direct_return_step" in message.response_metadata
+    is_ours = is_direct_return(message) or step_of(message) or follow_up_of(message)
     return isinstance(message, AIMessage) and not is_ours
 
 

@@ -18,6 +18,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMe
 from langgraph.errors import GraphRecursionError
 
 from ddr_middleware import DirectReturnMiddleware, is_direct_return
+from ddr_middleware._stored import follow_up_of
 from ddr_middleware.cli._demo_scenes import SYSTEM_PROMPT, Scene, scenes, tools, write_samples
 from ddr_middleware.cli._demo_table import SIMULATED_SPEED, comparison, is_model_call
 from ddr_middleware.cli._models import explain, load_model
@@ -31,7 +32,7 @@ _ADVICE_TO_A_MODEL = re.compile(r" [^.]+, or tell the user\.$")
 
 _SCRIPTED = """\
 A made-up rail agent gets each request without and with the middleware. The agent and its tools are
-real; the model is scripted, and chooses well. A "direct" or "step" line costs no model call."""
+real; the model is scripted, and chooses well. Only a "model" line costs a model call."""
 _ESTIMATES = f"Tokens are estimates, at four characters each. {SIMULATED_SPEED}"
 _PRICE = """\
 Tokens include what the middleware adds to every request, so a turn that skips no call is a loss.
@@ -84,7 +85,8 @@ def _show(
     notes = (f"({one_line(record.getMessage())})" for record in records)
     print(f"\n> {one_line(scene.question)}")
     print("  Without the middleware", *_trace(bare), sep="\n    ")
-    print("  With it" + ", and chain=True" * scene.chain, *_trace(ours), *notes, sep="\n    ")
+    options = "".join(f", `{name}`" for name in scene.options)
+    print(f"  With it{options}", *_trace(ours), *notes, sep="\n    ")
     return bare, ours
 
 
@@ -130,7 +132,7 @@ def _play(
         model or scene.scripted_model(direct=direct),
         tools(folder),
         system_prompt=SYSTEM_PROMPT,
-        middleware=[DirectReturnMiddleware(chain=scene.chain)] if direct else [],
+        middleware=[DirectReturnMiddleware(**scene.options)] if direct else [],
     )
     state = agent.invoke(
         {"messages": [HumanMessage(scene.question)]}, {"recursion_limit": _STEP_LIMIT}
@@ -153,7 +155,9 @@ def _is_error(message: BaseMessage) -> bool:
 def _speaker(message: BaseMessage) -> str:
     if not isinstance(message, AIMessage):
         return "tool"
-    return "model" if is_model_call(message) else "direct" if is_direct_return(message) else "step"
+    if is_model_call(message):
+        return "model"
+    return "direct" if is_direct_return(message) else "follow" if follow_up_of(message) else "step"
 
 
 def _calls(message: BaseMessage) -> Iterator[str]:
