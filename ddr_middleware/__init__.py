@@ -9,7 +9,7 @@ from ddr_middleware._offer.with_fields import with_fields
 from ddr_middleware._round.facts import result_data
 from ddr_middleware._stored import direct_result, is_direct_return
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "DirectReturnMiddleware",

@@ -265,8 +265,9 @@ class DirectReturnMiddleware(AgentMiddleware[DirectReturnState, Any, Any]):
             warn_of_misspelt_names(
                 self._unchecked_names, filter(None, map(name_of, tools)), options
             )
-        if options.follow and (every_tool := run_notes().tools):  # Known once a tool has run.
-            warn_of_idle_rules({*every_tool, *map(name_of, tools)}, options)
+        known = run_notes().tools.keys() if options.follow else None  # Once a tool has run.
+        if known and not known >= options.tools_in_rules:
+            warn_of_idle_rules({*known, *map(name_of, tools)}, options)
         # A structured response is the model's to write, so it is offered no way to ask.
         may_ask = request.response_format is None
         if self._own_tools:

@@ -116,6 +116,12 @@ def test_a_script_that_runs_out_says_why_the_model_was_called(run, step, reason)
     assert reason in str(error.value)
 
 
+def test_a_script_that_runs_out_says_why_no_follow_up_was_made(run):
+    middleware = [DirectReturnMiddleware(follow={"echo": lambda made, result: 1 / 0})]
+    with pytest.raises(AssertionError, match=r"Follow-ups declined: .* raised"):
+        run(create_agent(ScriptedChatModel([says("a")]), [echo], middleware=middleware))
+
+
 def test_a_deep_copy_goes_on_from_the_same_step_by_itself():
     model = ScriptedChatModel((text for text in "abc"), tags=["mine"])
     model.invoke("Go")

@@ -8,7 +8,7 @@ from langgraph.types import Command
 
 from ddr_middleware import is_direct_return
 from ddr_middleware.testing import ScriptedChatModel, call
-from tests.fixtures import chained_threads
+from tests.fixtures import chained_threads, followed_threads
 from tests.fixtures.stored_threads import (
     FOLDER,
     NEXT_REQUESTS,
@@ -139,6 +139,30 @@ def test_a_chain_that_was_paused_for_review_goes_on_with_no_model_call(chains, r
 
     assert [m.name for m in messages if m.type == "tool"] == ["run_steps", "book", "send", "read"]
     assert messages[-1].text == "Sent K7Q2."
+
+
+@pytest.fixture(params=sorted(FOLDER.glob("followed/*.json")), ids=lambda path: path.stem)
+def followed(request):
+    return json.loads(request.param.read_bytes())
+
+
+@pytest.mark.parametrize("follow", [followed_threads.RULES, None])
+@pytest.mark.parametrize("name", NEXT_REQUESTS)
+def test_stored_follow_ups_are_sent_as_that_release_sent_them(followed, name, follow):
+    saver, options = load(followed["finished"]), NEXT_REQUESTS[name]
+
+    sent = next_request(saver, followed_threads.build, follow=follow, **options)
+
+    assert sent == followed["next requests"][name]
+
+
+def test_follow_ups_that_were_paused_for_review_go_on_with_no_model_call(followed, run):
+    model = ScriptedChatModel(["Two trips."])
+    agent = followed_threads.build(load(followed["paused"]), model, review=True)
+
+    run(agent, Command(resume={"decisions": [{"type": "approve"}]}), THREAD)
+
+    assert model.requests[0].messages[-1].text.count("Also called") == 3
 
 
 def test_some_release_holds_everything_that_is_stored_today():

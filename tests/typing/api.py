@@ -114,7 +114,22 @@ middleware = DirectReturnMiddleware(
     tool_name="finish",
     tool_description="End the turn.",
 )
+rules_in_a_variable = {"find": {"book": {"train": "{{1.trains.*}}"}}}
+
+
+def each_train(made: ToolCall, result: ToolMessage) -> list[ToolCall]:
+    return [call("book", train=train) for train in result.text.split()]
+
+
 others = [
+    DirectReturnMiddleware(read_only=["book"], follow=rules_in_a_variable),
+    DirectReturnMiddleware(
+        read_only={"book", "find"},
+        follow={
+            "find": each_train,
+            "book": lambda made, result: [{"name": "find", "args": {"query": result.text}}],
+        },
+    ),
     DirectReturnMiddleware(formatters={"*": as_markdown, "book": in_euros, "find": None}),
     DirectReturnMiddleware(trigger=None, decide=judge),
     DirectReturnMiddleware(reply=False, decide=decide_later, succeeded=succeeded_in_a_variable),
