@@ -39,6 +39,8 @@ bench: .venv/.dev .venv/.bench  ## About 35 minutes, on a machine that is otherw
 	$(BIN)/python -m benchmarks.chain_file
 	$(BIN)/python -m benchmarks.chain_lookups
 	$(BIN)/python -m benchmarks.chain_steps
+	$(BIN)/python -m benchmarks.follow_ups
+	$(BIN)/python -m benchmarks.loop_stall
 	$(BIN)/python -m benchmarks.audit_scaling
 	$(BIN)/python -m benchmarks.calculator_cases
 	$(BIN)/python -m benchmarks.markdown $(if $(LOGS),"$(LOGS)") $(if $(RUNS),"$(RUNS)")
@@ -48,6 +50,7 @@ ifdef LOGS
 endif
 ifdef RUNS
 	$(BIN)/python -m benchmarks.savings "$(RUNS)"
+	$(BIN)/python -m benchmarks.follow_replay "$(RUNS)"
 	$(BIN)/python -m benchmarks.dojo_playback "$(RUNS)"
 endif
 
