@@ -226,6 +226,13 @@ def schemas_of(response_format: Any) -> list[Any]:
     return [spec.schema for spec in ToolStrategy(schema).schema_specs]
 
 
+def is_streaming_handler(handler: object) -> bool:
+    # Imported late: if the class goes, we lose the chunk, and LangGraph streams the message whole.
+    from langchain_core.tracers._streaming import _StreamingCallbackHandler
+
+    return isinstance(handler, _StreamingCallbackHandler)
+
+
 def add_to_trace(name: str, data: dict[str, Any]) -> None:
     """Put an event on the running LangSmith span. Its tracer passes over custom events."""
     if span := get_current_run_tree():

@@ -1,8 +1,4 @@
-"""Puts our own message on the user's stream, or keeps a model call off it.
-
-It finds the streaming handlers by a private class of LangChain's. If that goes, we lose the
-chunk and keep the message, which LangGraph then streams whole.
-"""
+"""Puts our own message on the user's stream, or keeps a model call off it."""
 
 import json
 import logging
@@ -17,6 +13,8 @@ from langchain_core.messages.tool import tool_call_chunk
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, LLMResult
 from langchain_core.runnables.config import ensure_config, patch_config, var_child_runnable_config
 from langgraph.constants import TAG_NOSTREAM
+
+from ddr_middleware import _upstream
 
 logger = logging.getLogger("ddr_middleware")
 
@@ -80,10 +78,8 @@ def _stream_manager(kind: type[_Manager], model: BaseChatModel) -> _Manager:
 
 
 def _keep_handlers(manager: BaseCallbackManager, *, streaming: bool) -> None:
-    from langchain_core.tracers._streaming import _StreamingCallbackHandler
-
     for handler in list(manager.handlers):
-        if isinstance(handler, _StreamingCallbackHandler) != streaming:
+        if _upstream.is_streaming_handler(handler) != streaming:
             manager.remove_handler(handler)
 
 

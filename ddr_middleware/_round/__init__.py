@@ -1,1 +1,1 @@
-"""What happened: the request, read once into a `Round`."""
+"""What happened: the request, read once into `RoundFacts`."""
