@@ -54,7 +54,7 @@ def cheapest() -> Fare:
 @server.tool
 def fares() -> list[Fare]:
     """Give every fare."""
-    return [Fare(train="9:40", price=12.5), Fare(train="10:10", price=30)]
+    return [Fare(train="7:10", price=30), cheapest()]
 
 
 @server.tool

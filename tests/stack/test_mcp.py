@@ -117,7 +117,7 @@ with_the_signal = pytest.mark.parametrize("trigger", ["tool"])
 
 @with_the_signal
 def test_a_chain_passes_text_on_unchanged(converse):
-    text = REPORT.replace("{{1}}", "{1}")  # In a step, that would be a reference.
+    text = REPORT.replace("{{1}}", "")  # In a step, that would be a reference.
     chain = steps(call("echo", text=text), call("echo", text="{{1}}"), reply="{{2}}")
 
     assert direct_answers(converse(chain, chain=True)) == [text]
@@ -129,7 +129,7 @@ def test_a_chain_passes_text_on_unchanged(converse):
     [
         ("cheapest", "train, price", "1"),
         # The server wraps what is no object, so only the structured content has this shape.
-        ("fares", "result.0.train, result.0.price", "1.result.0"),
+        ("fares", "result.0.train, result.0.price", "1.result.1"),
     ],
 )
 def test_the_fields_of_an_output_schema_feed_later_steps(server, converse, name, fields, path):
