@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, TypeVar
 
 from langchain.agents.middleware import ToolCallRequest
 from langchain.agents.structured_output import AutoStrategy, ProviderStrategy, ToolStrategy
@@ -17,6 +17,8 @@ from langgraph.prebuilt.tool_node import ToolInvocationError
 from langsmith import get_current_run_tree
 
 from ddr_middleware._data.text import text_of
+
+_Message = TypeVar("_Message", bound=BaseMessage)
 
 MCP_ARTIFACT_PATH = ("structured_content",)
 
@@ -174,28 +176,20 @@ def reads_a_skill(call: ToolCall) -> bool:
 
 
 def mixable(block: str | dict[str, Any]) -> str | dict[str, Any]:
-    """Give a block that may stand beside text. Anthropic lets a search result stand beside none."""
-    if isinstance(block, str) or block.get("type") != "search_result":
+    """Give a block that may stand beside text. Anthropic refuses two types of block there."""
+    if isinstance(block, str) or block.get("type") not in ("search_result", "tool_reference"):
         return block
+    labels = map(block.get, ("title", "source", "tool_name"))
     texts = [part.get("text") for part in block.get("content") or () if isinstance(part, dict)]
-    return "\n".join(
-        str(text) for text in (block.get("title"), block.get("source"), *texts) if text
-    )
+    return "\n".join(str(text) for text in (*labels, *texts) if text)
 
 
-def as_result_of(result: ToolMessage, content: str | list[Any]) -> str | list[Any]:
-    """Give new content the form that a result's call demands, as OpenAI's custom tools do."""
+def with_content(result: _Message, content: str | list[Any]) -> _Message:
+    """Copy a result with new content, in the form that its call demands, as a custom tool does."""
     first = result.content[0] if result.content else None
     if isinstance(first, dict) and first.get("type") == "custom_tool_call_output":
-        return [
-            {
-                **first,
-                "output": content
-                if isinstance(content, str)
-                else ToolMessage(content, tool_call_id="").text,
-            }
-        ]
-    return content
+        content = [{**first, "output": str(ToolMessage(content, tool_call_id="").text)}]
+    return result.model_copy(update={"content": content})
 
 
 def choked_on_placeholder(error: Exception) -> bool:

@@ -10,6 +10,7 @@ from operator import attrgetter
 
 from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, ToolMessage
 
+from ddr_middleware import _upstream
 from ddr_middleware._data.text import SEPARATOR, text_of
 from ddr_middleware._decision.outcomes import Answer
 from ddr_middleware._offer.folding import Folder, with_unsaid_notes
@@ -91,7 +92,7 @@ def _with_notes(messages: list[AnyMessage], options: Options) -> list[AnyMessage
         if omit:
             sent[index] = answer.model_copy(update={"content": OMITTED_ANSWER})
             for result in unread:
-                sent[result] = messages[result].model_copy(update={"content": OMITTED_RESULT})
+                sent[result] = _upstream.with_content(messages[result], OMITTED_RESULT)
         elif (len(unread) == 1 and messages[unread[0]].content == content) or _repeats(
             messages, index, call_ids, options
         ):

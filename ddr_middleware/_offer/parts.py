@@ -37,8 +37,7 @@ def joined(parts: Sequence[Part]) -> str | list[Part]:
 
 
 def extended(result: ToolMessage, parts: Sequence[Part]) -> ToolMessage:
-    content = _upstream.as_result_of(result, joined([*parts_of(result), *parts]))
-    return result.model_copy(update={"content": content})
+    return _upstream.with_content(result, joined([*parts_of(result), *parts]))
 
 
 def arguments_of(call: ToolCall) -> str:
