@@ -18,6 +18,13 @@ from tests.support.providers import call
 REPORT = "  Quarterly report\r\n" + '\tCafé 数据 🚆 "quoted" \\ {{1}}\n' * 30 + "\n"
 FILES = {"report.txt": REPORT, "note.txt": "Buy milk."}
 IMAGE = base64.b64encode(b"\x89PNG\r\n\x1a\n").decode()
+PASSAGE = {
+    "type": "search_result",
+    "source": "notes/1",
+    "title": "Shopping",
+    "content": [{"type": "text", "text": "Buy tea."}],
+}
+TOOL_REFERENCE = {"type": "tool_reference", "tool_name": "book"}
 THREAD = {"configurable": {"thread_id": "1"}}
 
 every_way_to_chat = pytest.mark.parametrize(

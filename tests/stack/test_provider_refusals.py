@@ -5,9 +5,9 @@ import openai
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 
-from tests.support.providers import call
+from tests.support.providers import Reply, call
 
-from .common import CLIENTS, book, read
+from .common import CLIENTS, PASSAGE, TOOL_REFERENCE, book, read
 
 REFUSED = (openai.BadRequestError, anthropic.BadRequestError)
 ASK = HumanMessage("Show note.txt")
@@ -60,6 +60,32 @@ def test_an_answer_with_copied_metadata_leaves_stored_calls_unanswered(server):
 
     with pytest.raises(REFUSED, match="without a result"):
         model.invoke([ASK, calls, result, answer, ASK])
+
+
+@pytest.mark.parametrize("kind", ["server_tool_use", "mcp_tool_use"])
+@pytest.mark.parametrize("answer", [[], [AIMessage("Buy milk.")]], ids=["user", "assistant"])
+def test_only_results_may_follow_a_pending_server_tool(server, kind, answer):
+    server.replies.append(Reply(calls=CALLS.tool_calls, server_call=kind))
+    model = CLIENTS["anthropic"](server)
+
+    with pytest.raises(REFUSED, match="without a corresponding result"):
+        model.invoke([ASK, model.invoke([ASK]), *RESULTS, *answer, ASK])
+
+
+@pytest.mark.parametrize(
+    ("client", "block", "reason"),
+    [
+        ("responses", {"type": "custom_tool_call_output", "output": "2"}, "no tool output found"),
+        ("anthropic", PASSAGE, "must be of that type"),
+        ("anthropic", TOOL_REFERENCE, "must be of that type"),
+    ],
+    ids=["custom tool", "search result", "tool reference"],
+)
+def test_a_block_in_the_wrong_result_is_refused(server, client, block, reason):
+    mixed = ToolMessage([{"type": "text", "text": "Step 1:"}, block], tool_call_id="b")
+
+    with pytest.raises(REFUSED, match=reason):
+        CLIENTS[client](server).invoke([ASK, CALLS, RESULTS[0], mixed])
 
 
 def test_a_strict_tool_with_an_optional_parameter_is_refused(server):

@@ -2,6 +2,8 @@
 
 With thinking on, each reply starts with a thinking block whose signature is bound to the system
 prompt, tools and messages before it. A later request that changed any of them is refused.
+
+The rules for server tools and search results are from Anthropic's guides of those names.
 """
 
 import hashlib
@@ -10,6 +12,9 @@ from uuid import uuid4
 
 from ._exchange import Event, Message, arguments, text_of, tokens
 from ._rules import read_tools, require
+
+_SERVER_RESULTS = {"server_tool_use": "web_search_tool_result", "mcp_tool_use": "mcp_tool_result"}
+_UNMIXED = ("search_result", "tool_reference")
 
 
 class AnthropicMessages:
@@ -21,6 +26,7 @@ class AnthropicMessages:
         request.tools = read_tools(body.get("tools") or [], "input_schema")
         if body.get("system"):
             request.messages.append(Message("system", text_of(body["system"])))
+        _pending(body["messages"])
         for index, message in enumerate(body["messages"]):
             blocks = _blocks(message["content"])
             for block in blocks:
@@ -36,12 +42,19 @@ class AnthropicMessages:
 
     def respond(self, request, reply):
         body = request.body
-        content = []
+        content = [
+            {"type": _SERVER_RESULTS[block["type"]], "tool_use_id": block["id"], "content": []}
+            for block in _pending(body["messages"])
+        ]
         if (body.get("thinking") or {}).get("type", "disabled") != "disabled":
             signature = _signature(body, len(body["messages"]))
             content.append({"type": "thinking", "thinking": "Hm.", "signature": signature})
         if reply.text:
             content.append({"type": "text", "text": reply.text})
+        if kind := reply.server_call:
+            made = {"id": f"srvtoolu_{uuid4().hex}", "name": "web_search", "input": {"query": "x"}}
+            source = {"server_name": "web"} if kind == "mcp_tool_use" else {}
+            content.append({"type": kind, **made, **source})
         content += [
             {"type": "tool_use", "id": call["id"], "name": call["name"], "input": call["args"]}
             for call in reply.calls
@@ -91,6 +104,22 @@ def _signature(body, length):
     return hashlib.sha256(json.dumps(prefix, sort_keys=True).encode()).hexdigest()
 
 
+def _pending(messages):
+    """Give the server calls that wait. Only tool results may come between one and its result."""
+    waiting = {}
+    for message in messages:
+        for block in _blocks(message["content"]):
+            if waiting.pop(block.get("tool_use_id"), None) or block["type"] == "tool_result":
+                continue
+            require(
+                not waiting or block["type"] == "tool_use",
+                f"server tool use {list(waiting)} was found without a corresponding result block",
+            )
+            if block["type"] in _SERVER_RESULTS:
+                waiting[block["id"]] = block
+    return waiting.values()
+
+
 def _assistant(blocks):
     require(all(block["type"] != "image" for block in blocks), "an assistant turn has an image")
     calls = [
@@ -105,6 +134,8 @@ def _user(blocks):
     results = [block for block in blocks if block["type"] == "tool_result"]
     require(blocks[: len(results)] == results, "tool results must come first in their message")
     for result in results:
+        kinds = {block["type"] for block in _blocks(result.get("content"))}
+        require(len(kinds) < 2 or kinds.isdisjoint(_UNMIXED), "all blocks must be of that type")
         yield Message("tool", text_of(result.get("content")), call_id=result["tool_use_id"])
     if rest := blocks[len(results) :]:
         yield Message("user", text_of(rest))
@@ -120,5 +151,7 @@ def _split(block):
     if block["type"] == "text":
         deltas = [{"type": "text_delta", "text": token} for token in tokens(block["text"])]
         return {**block, "text": ""}, deltas
+    if "input" not in block:  # A server tool's result comes whole.
+        return block, []
     parts = tokens(arguments({"args": block["input"]})) if block["input"] else [""]
     return {**block, "input": {}}, [{"type": "input_json_delta", "partial_json": p} for p in parts]

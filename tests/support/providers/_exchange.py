@@ -25,13 +25,15 @@ class Reply:
     """What the model says. Usage is four characters a token unless stated.
 
     A call's `args` may be a string, which is sent as it is, valid JSON or not. `cut_short`
-    reports that the model hit its output limit.
+    reports that the model hit its output limit. `server_call` is the type of a block with which
+    Claude calls a tool that Anthropic runs. The next response opens with its result.
     """
 
     text: str = ""
     calls: list = field(default_factory=list)
     usage: Usage | None = None
     cut_short: bool = False
+    server_call: str | None = None
 
 
 @dataclass

@@ -5,6 +5,9 @@ from uuid import uuid4
 from ._exchange import Event, Message, arguments, text_of, tokens
 from ._rules import parse_arguments, read_tools, require
 
+# Where each kind of call holds its input. A custom tool takes free text.
+_INPUT_KEYS = {"function_call": "arguments", "custom_tool_call": "input"}
+
 
 class Responses:
     name = "responses"
@@ -18,29 +21,34 @@ class Responses:
         messages = request.messages
         if instructions := request.body.get("instructions"):
             messages.append(Message("system", instructions))
+        kinds = {}
         for item in self._items(request.body):
             kind = item.get("type", "message")
             if kind == "message":
                 role = "system" if item["role"] == "developer" else item["role"]
                 messages.append(Message(role, text_of(item["content"])))
-            elif kind == "function_call":
+            elif kind in _INPUT_KEYS:
+                kinds[item["call_id"]] = kind
                 if not messages or messages[-1].role != "assistant":
                     messages.append(Message("assistant"))
-                args = parse_arguments(item["arguments"])
+                args = parse_arguments(item[_INPUT_KEYS[kind]])
                 messages[-1].calls.append(
                     {"id": item["call_id"], "name": item["name"], "args": args}
                 )
-            elif kind == "function_call_output":
+            elif (answered := kind.removesuffix("_output")) in _INPUT_KEYS:
+                made = kinds.get(item["call_id"], answered)
+                require(made == answered, f"no tool output found for {made} {item['call_id']}")
                 messages.append(Message("tool", text_of(item["output"]), call_id=item["call_id"]))
 
     def respond(self, request, reply):
+        custom = [t["name"] for t in request.body.get("tools") or [] if t["type"] == "custom"]
         output = [
             {
-                "type": "function_call",
+                "type": (kind := "custom_tool_call" if call["name"] in custom else "function_call"),
                 "id": f"fc_{uuid4().hex}",
                 "call_id": call["id"],
                 "name": call["name"],
-                "arguments": arguments(call),
+                _INPUT_KEYS[kind]: arguments(call),
                 "status": "completed",
             }
             for call in reply.calls
@@ -106,11 +114,11 @@ def _events(response):
             yield "output_text.done", {**at, "text": part["text"], "logprobs": []}, 0
             yield "content_part.done", {**at, "part": part}, 0
         else:
-            added = {"output_index": index, "item": {**item, "arguments": ""}}
+            key = _INPUT_KEYS[item["type"]]
+            added = {"output_index": index, "item": {**item, key: ""}}
             yield "output_item.added", added, len(tokens(item["name"]))
-            for token in tokens(item["arguments"]):
-                yield "function_call_arguments.delta", {**at, "delta": token}, 1
-            done = {**at, "name": item["name"], "arguments": item["arguments"]}
-            yield "function_call_arguments.done", done, 0
+            for token in tokens(item[key]):
+                yield f"{item['type']}_{key}.delta", {**at, "delta": token}, 1
+            yield f"{item['type']}_{key}.done", {**at, "name": item["name"], key: item[key]}, 0
         yield "output_item.done", {"output_index": index, "item": item}, 0
     yield response["status"], {"response": response}, 0
