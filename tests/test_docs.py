@@ -9,6 +9,7 @@ import pytest
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+MCP_IMPORT = "from langchain.mcp import"
 
 
 def by_name(pages):
@@ -23,8 +24,14 @@ def read(page):
 def test_the_examples_of_a_page_run_in_order(page, tmp_path, monkeypatch, caplog):
     monkeypatch.chdir(tmp_path)
     caplog.set_level(logging.NOTSET, "ddr_middleware")  # So that an example's setting is undone.
+    run_examples(page, has_mcp=False)  # The stack's tests have it.
+
+
+def run_examples(page, *, has_mcp):
     text, namespace = read(page), {"__name__": "example"}
     for example in EXAMPLE.finditer(text):
+        if MCP_IMPORT in example[1] and not has_mcp:
+            continue
         padding = "\n" * text.count("\n", 0, example.start(1))
         exec(compile(padding + example[1], page, "exec"), namespace)
     for name, value in list(namespace.items()):

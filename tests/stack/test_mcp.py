@@ -12,8 +12,10 @@ from langchain.agents import create_agent
 from langchain.mcp import MCPAdapter
 
 from ddr_middleware import DirectReturnMiddleware, with_fields
-from tests.support.agents import steps_made
+from tests.support.agents import steps_made, why_declined
 from tests.support.providers import call
+from tests.support.shop import levels
+from tests.test_docs import MCP_IMPORT, PAGES, by_name, read, run_examples
 
 from .common import CLIENTS, IMAGE, REPORT, ask, direct_answers, returning, steps
 
@@ -145,6 +147,49 @@ def test_the_fields_of_an_output_schema_feed_later_steps(server, converse, name,
 
 
 @with_the_signal
+@pytest.mark.parametrize(("position", "booked"), [(1, ["9:40"]), (0, [])], ids=["chosen", "blind"])
+def test_one_block_for_each_item_is_a_list(converse, position, booked):
+    listing = call("blocks", texts=['{"train": "7:10"}', '{"train": "9:40"}'])
+    chain = steps(listing, call("book", train=f"{{{{1.{position}.train}}}}"))
+
+    state = converse(chain, "Noted.", chain=True)
+
+    assert [args["train"] for _, args in steps_made(state)[1:]] == booked
+    assert booked or why_declined(state) == "ambiguous_reference"
+
+
+@with_the_signal
+@pytest.mark.parametrize(
+    ("first", "trains"),
+    [
+        (call("fares"), ["7:10", "9:40"]),
+        (call("blocks", texts=['{"train": "7:10"}', '{"train": "9:40"}']), ["7:10", "9:40"]),
+        (call("blocks", texts=['{"train": "7:10"}']), ["7:10"]),
+        (call("blocks", texts=[]), []),
+    ],
+    ids=["one block", "a block for each", "a list of one", "an empty list"],
+)
+def test_a_follow_up_is_made_for_each_item(server, converse, first, trains):
+    follow = {first["name"]: {"echo": {"text": "{{1.*.train}}"}}}
+
+    converse([first], "Noted.", read_only=["echo"], follow=follow)
+
+    _, *lookups = server.requests[1].messages[-1].text.split("\n\nAlso called ")
+    assert lookups == [f'echo({{"text": "{train}"}}):\n{train}' for train in trains]
+
+
+@with_the_signal
+def test_a_follow_ups_error_is_left_out_and_its_image_is_sent(server, converse):
+    follow = {"echo": {"book": {"train": "{{1}}"}, "chart": {}}}
+
+    state = converse([call("echo", text="full")], "Up.", read_only=["book", "chart"], follow=follow)
+
+    assert levels(state) == [[("book", "full"), ("chart",)]]
+    sent = str(server.requests[1].body)
+    assert (sent.count(IMAGE), "Try a later train" in sent) == (1, False)
+
+
+@with_the_signal
 def test_a_chain_goes_past_no_output_and_stops_at_an_error(server, converse):
     chain = steps(call("save"), call("book", train="full"), call("echo", text="Booked"))
 
@@ -160,3 +205,8 @@ def test_a_chain_gives_its_image_to_the_model(server, converse):
     converse(steps(call("echo", text="Hi"), call("chart")), "Sales rose.", chain=True)
 
     assert str(server.requests[1].body).count(IMAGE) == 1
+
+
+@by_name([page for page in PAGES if MCP_IMPORT in read(page)])
+def test_the_manuals_examples_with_mcp_run(page):
+    run_examples(page, has_mcp=True)
