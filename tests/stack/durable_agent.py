@@ -16,6 +16,8 @@ from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 
 from ddr_middleware import DirectReturnMiddleware
+from tests.support import shop
+from tests.support.agents import AroundTools
 
 # Each process starts from one that has done the slow imports and has never run an agent.
 PROCESSES = multiprocessing.get_context("forkserver")
@@ -119,3 +121,19 @@ class Deployment:
             middleware.append(DirectReturnMiddleware(trigger=self.trigger, chain=self.chain))
         model = ChatOpenAI(model="test", base_url=self.model_url, api_key="test")
         return create_agent(model, [book], middleware=middleware, checkpointer=saver)
+
+
+class ShopDeployment(Deployment):
+    """The shop's lookups and rules. Each call that runs adds its argument to `ledger`."""
+
+    def _build(self, saver, crash):
+        def noted(request):
+            with self.ledger.open("a") as ledger:
+                print(*request.tool_call["args"].values(), file=ledger)
+            return request
+
+        review = [HumanInTheLoopMiddleware({"get_order": True})] if self.review else []
+        ours = DirectReturnMiddleware(read_only=shop.READ_ONLY, follow=shop.FOLLOW)
+        middleware = [Crash(crash), *review, AroundTools(noted), ours]
+        model = ChatOpenAI(model="test", base_url=self.model_url, api_key="test")
+        return create_agent(model, shop.TOOLS, middleware=middleware, checkpointer=saver)

@@ -3,18 +3,32 @@
 import pytest
 from deepagents import create_deep_agent
 from deepagents.backends import FilesystemBackend, LocalShellBackend
+from deepagents.middleware.skills import SkillsMiddleware
 from deepagents.middleware.summarization import SummarizationMiddleware
 from langchain.agents.middleware import TodoListMiddleware
 from langchain.tools import ToolRuntime
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 
-from ddr_middleware import DirectReturnMiddleware, direct_result
+from ddr_middleware import DirectReturnMiddleware, direct_result, result_data
 from ddr_middleware.testing import ScriptedChatModel
 from tests.support.agents import steps_made, why_declined
 from tests.support.providers import call
+from tests.support.shop import levels
 
-from .common import REPORT, THREAD, anthropic, ask, direct_answers, read, returning, steps
+from .common import (
+    REPORT,
+    THREAD,
+    anthropic,
+    ask,
+    copies_of_the_report,
+    count,
+    direct_answers,
+    openai,
+    read,
+    returning,
+    steps,
+)
 
 DELEGATE = call("task", subagent_type="reader", description="Show the file")
 READ_NOTE = call("read", path="note.txt")
@@ -31,12 +45,14 @@ def dump(runtime: ToolRuntime, direct: bool = False):
 def build(server, trigger):
     """Build a deep agent on Anthropic's client: deepagents' default, and the strictest API."""
 
-    def build(*middleware, reader=None, chain=False, **options):
+    def build(*middleware, reader=None, chain=False, follow=None, model=None, **options):
+        lookups = {"read_only": ["read", "read_file", "grep", "dump"], "follow": follow}
+        ours = DirectReturnMiddleware(trigger=trigger, chain=chain, **lookups if follow else {})
         subagent = {"name": "reader", "description": "Reads."}
         return create_deep_agent(
-            anthropic(server),
+            model or anthropic(server),
             [read, dump],
-            middleware=[*middleware, DirectReturnMiddleware(trigger=trigger, chain=chain)],
+            middleware=[*middleware, ours],
             subagents=[subagent | (reader or {})],
             checkpointer=InMemorySaver(),
             **options,
@@ -281,4 +297,66 @@ def test_a_chain_outlasts_a_summary_of_its_start(server, build, run, logs):
     assert (len(steps_made(state)), state["messages"][-1].text) == (4, "Milk.")
     sent = " ".join(message.text for message in server.requests[-1].messages)
     assert "A summary." in sent
-    assert "Step 4, read:\nBuy milk." in sent
+    assert "step 4 (read). No later step ran." in sent
+    assert "Buy milk." not in sent
+
+
+@with_the_signal
+def test_a_chain_leaves_a_skill_for_the_model_to_read(server, build, run, logs, tmp_path):
+    skill = tmp_path / "skills" / "counting" / "SKILL.md"
+    skill.parent.mkdir(parents=True)
+    header = "name: counting\ndescription: Counts.\nmetadata:\n  include_tools: count"
+    skill.write_text(f"---\n{header}\n---\nUse count.")
+    learn = call("read_file", file_path="/skills/counting/SKILL.md")
+    server.replies += [steps(READ_NOTE, learn), [learn]]
+    server.replies.append(returning("tool", call("count", text="Milk")))
+    skills = SkillsMiddleware(backend=logs, sources=["/skills/"], tools=[count])
+    # With thinking, Claude refuses the longer tool list, with or without us.
+    agent = build(skills, chain=True, backend=logs, model=openai(server))
+
+    assert direct_answers(run(agent, "Count it", THREAD)) == ["4 characters"]
+    assert "make the next call yourself" in server.requests[1].messages[-1].text
+    assert ["count" in request.tools for request in server.requests] == [False, False, True]
+
+
+def test_built_in_tools_have_follow_ups_and_are_them(server, build, run, logs):
+    def each_file(_, result):
+        return [call("read_file", file_path=path) for path in result_data(result)]
+
+    server.replies += [[GLOB], "Two logs.", "Welcome."]
+    agent = build(backend=logs, follow={"glob": each_file})
+
+    state = run(agent, "Read the logs", THREAD)
+
+    assert sorted(*levels(state)) == [("read_file", "/a.log"), ("read_file", "/b.log")]
+    assert server.requests[1].messages[-1].text.count("A line.") == 6
+    assert run(agent, "Thanks", THREAD)["messages"][-1].text == "Welcome."
+
+
+@with_the_signal
+def test_the_stub_for_a_large_follow_up_is_sent_and_not_followed(server, build, run):
+    server.replies += [[READ_NOTE], "The log is in a file."]
+    follow = {"read": {"dump": {}}, "dump": {"read": {"path": "report.txt"}}}
+
+    state = run(build(follow=follow), "Show note.txt", THREAD)
+
+    assert levels(state) == [[("dump",)]]
+    assert "Also called dump({}):\nTool result too large" in server.requests[1].messages[-1].text
+
+
+@with_the_signal
+@pytest.mark.filterwarnings("ignore:The feature `forked subagents` is in beta")
+@pytest.mark.parametrize("mode", ["isolated", "fork"])
+def test_sub_agents_make_their_own_follow_ups(server, build, run, mode):
+    def reading(request):
+        return "Read." if request.messages[-1].role == "tool" else [READ_NOTE]
+
+    server.replies += [[DELEGATE, DELEGATE], *4 * [reading], "Both have read it."]
+    follow = {"read": {"read": {"path": "report.txt"}}}
+    own = [DirectReturnMiddleware(read_only=["read"], follow=follow)]
+    agent = build(follow=follow, reader={"mode": mode, "middleware": own})
+
+    state = run(agent, "Ask two readers", THREAD)
+
+    assert (levels(state), state["messages"][-1].text) == ([], "Both have read it.")
+    assert sorted(map(copies_of_the_report, server.requests)) == [0, 0, 0, 0, 1, 1]

@@ -17,7 +17,7 @@ from langgraph_sdk import get_sync_client
 from ddr_middleware import is_direct_return
 from tests.support.providers import call
 
-from .common import REPORT, ask, returning, steps
+from .common import REPORT, ask, assert_append_only, returning, steps
 
 APP = Path(__file__).with_name("app")
 SHOW_REPORT = returning("tool", call("open_file", path="report.txt"))
@@ -33,7 +33,7 @@ def client(shared_server, tmp_path_factory):
     (folder / "price.txt").write_text("6")
     # The file itself stays as the docs show it.
     config = json.loads((APP / "langgraph.json").read_text())
-    config["graphs"]["chains"] = "./chains.py:agent"
+    config["graphs"] |= {name: f"./{name}.py:agent" for name in ("chains", "follow_ups")}
     (folder / "langgraph.json").write_text(json.dumps(config))
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
@@ -210,6 +210,36 @@ def test_a_client_that_holds_the_history_never_sends_a_step_to_the_model(server,
 
     sent = [message.text for message in server.requests[-1].messages]
     assert sent == ["Open 3.txt", "", "Step 1, open_file:\nFile 3", "Done.", "Thanks"]
+
+
+def test_a_client_sees_a_follow_up_as_any_tool_call(server, client, thread):
+    server.replies += [[call("open_file", path="price.txt")], "It costs 42."]
+    modes = ["messages-tuple", "events"]
+
+    events = stream(client, thread, modes, "follow_ups", input=ask("Price seven"))
+
+    [made] = client.threads.get_state(thread)["values"]["messages"][3]["tool_calls"]
+    assert made["args"] == {"expression": "6 * 7"}
+    chunks = [e["data"]["chunk"] for e in events["events"] if e["event"] == "on_chat_model_stream"]
+    tuples = [message for message, _ in events["messages"]]
+    for seen in (chunks, tuples):
+        calls = [each for message in seen for each in message.get("tool_calls", ())]
+        assert [each for each in calls if each["name"] == "calculator"] == [made]
+        assert "".join(assistant_text(seen)) == "It costs 42."
+    assert [m["content"] for m in tuples if m.get("tool_call_id") == made["id"]] == ["42"]
+    ours = [e["data"]["outcome"] for e in events["events"] if e["event"] == "on_custom_event"]
+    assert ours == ["followed"]
+
+
+def test_a_client_that_holds_the_history_sends_follow_ups_the_same_way(server, client):
+    server.replies += [[call("open_file", path="price.txt")], "It costs 42.", "Welcome."]
+
+    history = client.runs.wait(None, "follow_ups", input=ask("Price seven"))["messages"]
+    client.runs.wait(None, "follow_ups", input={"messages": history + ask("Thanks")["messages"]})
+
+    result = server.requests[1].messages[-1].text
+    assert result == '6\n\nAlso called calculator({"expression": "6 * 7"}):\n42'
+    assert_append_only(server.requests)
 
 
 def test_the_docs_show_the_configuration_that_is_tested():

@@ -1,4 +1,4 @@
-"""Chains through the real Gemini, Bedrock, Mistral and Ollama clients."""
+"""Chains and follow-ups through the real Gemini, Bedrock, Mistral and Ollama clients."""
 
 import re
 
@@ -66,6 +66,19 @@ def test_finished_stopped_and_bad_chains_in_one_thread(server, model, trigger):
     assert direct_answers(state) == [COUNTED, "Buy milk."]
     assert "Not run: step 2 (book)" in server.requests[2].messages[-1].text
     assert calls_sent(server.requests[-1])[:4] == [*3 * ["run_steps"], "read"]
+    assert_append_only(server.requests)
+
+
+def test_follow_ups_are_sent_inside_the_result_that_they_follow(server, model):
+    server.replies += [[READ_NOTE, call("book", train="9:40")], "Milk.", "Welcome."]
+    follow = {"read": {"count": {"text": "{{1}}"}}, "count": {"chart": {}}}
+    ours = DirectReturnMiddleware(read_only=["count", "chart"], follow=follow)
+
+    converse(agent_on(model, ours), 2)
+
+    body = str(server.requests[-1].body)
+    assert (body.count(IMAGE), body.count("9 characters"), body.count("Also called")) == (1, 1, 2)
+    assert calls_sent(server.requests[-1]) == ["read", "book"]
     assert_append_only(server.requests)
 
 

@@ -73,11 +73,11 @@ def test_every_way_to_run_shows_a_chains_answer_once(server, model, chat):
 
 
 def test_calls_beside_a_chain(server, model, chat):
-    beside = [READ_NOTE, *steps(BOOK), call("return_direct", reply="Booked: {{1.id}}.")]
+    beside = [READ_NOTE, *steps(BOOK), call("return_direct", reply="Booked.")]
     server.replies += [beside, "Welcome."]
     agent = chaining(model)
 
-    assert [chat(agent, "Go"), chat(agent, "Thanks")] == ["Booked: K7Q2.", "Welcome."]
+    assert [chat(agent, "Go"), chat(agent, "Thanks")] == ["Booked.", "Welcome."]
     assert calls_sent(server.requests[-1]) == ["read", "run_steps", "return_direct"]
 
 
