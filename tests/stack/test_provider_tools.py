@@ -6,6 +6,7 @@ from langchain.tools import ToolRuntime, tool
 from langchain_core.messages import ToolMessage
 from langchain_openai import custom_tool
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command
 
 from ddr_middleware import DirectReturnMiddleware
 from tests.support.agents import steps_made, why_declined
@@ -121,10 +122,12 @@ def test_a_block_that_must_stand_alone_becomes_text(server, model, run, block, t
     @tool
     def act(runtime: ToolRuntime):
         """Search."""
-        return ToolMessage([block], tool_call_id=runtime.tool_call_id)
+        # Outside a command, LangChain would turn a tool reference into JSON.
+        result = ToolMessage([block], tool_call_id=runtime.tool_call_id)
+        return Command(update={"messages": [result]})
 
     server.replies += [calls, "Tea."]
 
     run(build(model, act, follow=follow), "Go", THREAD)
 
-    assert text in server.requests[1].messages[-1].text
+    assert f"\n{text}\n" in f"\n{server.requests[1].messages[-1].text}\n"
