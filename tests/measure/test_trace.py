@@ -97,6 +97,13 @@ def test_shadow_mode_marks_the_call_that_could_have_been_skipped():
     assert lines(figure)[-2] == "Model call 2 (skippable)"
 
 
+def test_follow_ups_are_marked_and_are_not_model_calls():
+    ours = DirectReturnMiddleware(read_only=["echo"], follow={"echo": {"echo": {"text": "next"}}})
+    figure = plot_trace(state_of([call("echo", text="hello"), "Done."], ours))
+    assert "Follow-ups, level 1: no model call" in lines(figure)
+    assert "2 model calls, 2 tool calls" in " ".join(lines(figure))
+
+
 def test_parallel_calls_share_a_step():
     figure = plot_trace(state_of([[call("echo", text=text) for text in "abc"], "Done"]))
     assert lines(figure).count("Tool: echo") == 3
