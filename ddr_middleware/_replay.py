@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import product
-from typing import Literal, cast
+from typing import Literal, TypeGuard, cast
 
 from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, ToolCall, ToolMessage
 
+from ddr_middleware._data.fields import Place, as_text, content_data, walk
 from ddr_middleware._data.reprs import read_repr
 from ddr_middleware._data.text import SEPARATOR, excerpt, text_of
 from ddr_middleware._decision.guess import fails_shown
@@ -24,10 +25,10 @@ from ddr_middleware._options import SIGNAL_NAME, Options, require
 from ddr_middleware._round.asking import Ask, sets_flag
 from ddr_middleware._round.facts import Exchange, RoundFacts
 from ddr_middleware._round.messages import read_round
-from ddr_middleware._round.plan import MAX_STEPS, BadChainError, Plan, Step, chain_calls, read_plan
+from ddr_middleware._round.plan import BadChainError, Plan, Step, chain_calls, read_plan
 from ddr_middleware._stored import (
     ANSWER_KEY,
-    BAD_CHAIN,
+    ARGUMENTS,
     CHAIN_NAME,
     CHAIN_RESULT,
     DECLINED_KEY,
@@ -49,91 +50,29 @@ from ddr_middleware._stored import (
     step_of,
 )
 
-__all__ = [
-    "ANSWER_KEY",
-    "CHAIN_DESCRIPTION",
-    "CHAIN_NAME",
-    "CHAIN_RESULT",
-    "DECLINED_KEY",
-    "FLAG_ARGUMENT",
-    "MAX_STEPS",
-    "OMITTED_ANSWER",
-    "REPEATED_ANSWER",
-    "REPLY_ARGUMENT",
-    "SEPARATOR",
-    "SHADOW_ANSWER_KEY",
-    "SHADOW_KEY",
-    "SIGNAL_NAME",
-    "SIGNAL_REPLY",
-    "SIGNAL_RESULT",
-    "Answer",
-    "ArgumentTrigger",
-    "BadChainError",
-    "Declined",
-    "DirectReturnMiddleware",
-    "Options",
-    "Reason",
-    "Replay",
-    "Tools",
-    "as_sent",
-    "as_stored",
-    "excerpt",
-    "fails_shown",
-    "follow_up_of",
-    "for_log",
-    "has_reliable_status",
-    "is_direct_result",
-    "is_direct_return",
-    "options_of",
-    "own_tools",
-    "presumed_return",
-    "read_plan",
-    "read_repr",
-    "replay",
-    "require",
-    "signal_tool",
-    "step_of",
-    "text_of",
-]
-
-_REFUSAL = BAD_CHAIN.partition("{")[0]
+FIELDS_HEADING = "\nOutput fields: "
+_REASONS = {reason.code: reason.value for reason in Reason}
 _STEP_ID = re.compile("call_[0-9a-f]{32}")
 
 
-@dataclass(frozen=True)
 class Replay:
-    """A logged round, and what the middleware says to it."""
+    """A logged round, and what the middleware says to it.
 
-    _round: RoundFacts
-    _options: Options
+    Attributes:
+        index: The position of the message that made the calls.
+        stopped: Whether it is a chain that did not make all of its steps.
+        alone: Whether a model call was spent on the signal alone.
+    """
 
-    @property
-    def message(self) -> AIMessage:
-        """The message that made the calls."""
-        return self._round.exchanges[0].message
-
-    @property
-    def index(self) -> int:
-        """That message's position."""
-        return self._round.exchanges[0].index
-
-    @property
-    def is_chain(self) -> bool:
-        return self._round.chain is not None
-
-    @property
-    def stopped(self) -> bool:
-        """Whether it is a chain that did not make all of its steps."""
-        return self._round.running_chain is not None
-
-    @property
-    def pairs(self) -> list[tuple[ToolCall, ToolMessage]]:
-        """Each call that has a result, with that result."""
-        return [(record.call, record.result) for record in self._round.records]
-
-    @property
-    def replies(self) -> tuple[str, ...]:
-        return self._round.replies
+    def __init__(self, round_: RoundFacts, options: Options) -> None:
+        self._round, self._options = round_, options
+        self.index = round_.exchanges[0].index
+        self.is_chain = round_.chain is not None
+        self.stopped = round_.running_chain is not None
+        self.alone = round_.was_read or not round_.calls
+        self.pairs = [(record.call, record.result) for record in round_.records]
+        self.tools = list(dict.fromkeys(record.tool for record in round_.records))
+        self.replies = round_.replies
 
     @property
     def trigger(self) -> Literal["tool", "argument"] | None:
@@ -141,11 +80,6 @@ class Replay:
         if self._round.ask and self._round.ask.trigger == "tool":
             return "tool"
         return "argument" if self.replies or any(map(sets_flag, self._round.calls)) else None
-
-    @property
-    def alone(self) -> bool:
-        """Whether a model call was spent on the signal alone."""
-        return self._round.was_read or not self._round.calls
 
     @cached_property
     def outcome(self) -> Answer | Declined | None:
@@ -181,14 +115,36 @@ def options_of(middleware: DirectReturnMiddleware) -> Options:
     return middleware._options
 
 
-def for_log(messages: Sequence[BaseMessage], options: Options) -> Options:
+def plain_values(result: ToolMessage) -> list[tuple[Place, str]]:
+    """Give the texts and numbers among a result's fields, as a reference would read them."""
+    values = ((at, v) for at, v in walk(content_data(result)) if at)
+    plain = ((at, as_text(v)) for at, v in values if not isinstance(v, dict | list | bool | None))
+    return [(at, text) for at, text in plain if text]
+
+
+def follow_of(message: BaseMessage) -> object:
+    return message.response_metadata.get(FOLLOW_KEY)
+
+
+def is_made(message: BaseMessage) -> bool:
+    return bool(step_of(message) or follow_of(message))
+
+
+def decline_of(message: BaseMessage) -> tuple[str | None, object]:
+    """Give the logged reason for calling the model, in words, and the tool at fault."""
+    marker = message.response_metadata.get(DECLINED_KEY)
+    if not (isinstance(marker, dict) and isinstance(code := marker.get("reason"), str)):
+        return None, None
+    return _REASONS.get(code, code[:100]), marker.get("tool")
+
+
+def for_log(messages: Sequence[BaseMessage], options: Options, offers_chain: bool) -> Options:
     """Keep how the options judge a result, and let the log say what the model was offered."""
     # An agent without chains may have a tool of its own with that name.
     has_chains = options.tool_name != CHAIN_NAME and any(
-        step_of(m) or _plan(m, options) or (m.type == "tool" and m.text.startswith(_REFUSAL))
-        for m in messages
+        step_of(m) or plan_of(m, options) or decline_of(m)[0] == Reason.BAD_CHAIN for m in messages
     )
-    return replace(options, trigger="tool", chain=has_chains)
+    return replace(options, trigger="tool", chain=has_chains or offers_chain)
 
 
 def replay(messages: Sequence[BaseMessage], end: int, options: Options) -> Replay | None:
@@ -198,7 +154,7 @@ def replay(messages: Sequence[BaseMessage], end: int, options: Options) -> Repla
     round_ = read_round(messages, options, end=end) or _unreadable(messages, end)
     by_signal = round_.ask is not None and round_.ask.trigger == "tool"
     arguments = {name for call in round_.calls for name in call["args"]}
-    if not by_signal and arguments & {FLAG_ARGUMENT, REPLY_ARGUMENT}:
+    if not by_signal and arguments & ARGUMENTS:
         options = replace(options, trigger="argument")
         round_ = read_round(messages, options, end=end) or round_
     return Replay(round_, options)
@@ -212,9 +168,11 @@ def _unreadable(messages: Sequence[BaseMessage], end: int) -> RoundFacts:
     return RoundFacts((Exchange(messages, -1, AIMessage(""), messages[:end]),))
 
 
-def as_sent(chain: Sequence[BaseMessage], options: Options) -> Sequence[BaseMessage]:
-    """Give what the model is sent of a chain's stored messages."""
-    return Folder(options, (), {}).folded(cast("list[AnyMessage]", list(chain)))
+def as_sent(log: list[BaseMessage], start: int, end: int, options: Options) -> list[AnyMessage]:
+    """Give what the model is sent of a message, and of the steps and follow-ups after it."""
+    # The next message says why a chain stopped, which its result tells the model.
+    marks = log[end].response_metadata if end < len(log) else {}
+    return Folder(options, (), marks).folded(cast("list[AnyMessage]", log[start:end]))
 
 
 def as_stored(
@@ -225,41 +183,50 @@ def as_stored(
     A logged request holds a chain's steps as one result, and some shapes drop their markers. A
     step that is rebuilt has the position of its chain's call.
     """
-    chain_id, start = "", 0
-    left: list[Step] = []
-    ending: Sequence[Step] = ()
+    chain_id, start, plan, made = "", 0, None, 0
     rebuilt: list[BaseMessage] = []
     stop: dict[str, object] = {}
     for at, message in enumerate(messages):
-        if left and isinstance(message, ToolMessage) and message.tool_call_id == chain_id:
-            if message.text.startswith(_REFUSAL):
-                stop, left = {DECLINED_KEY: Declined(Reason.BAD_CHAIN).marker}, []
-                message = message.model_copy(update={"status": "error"})
-            elif message.text != CHAIN_RESULT:
-                (rebuilt, stop), left = _unfolded(message, left, ending), []
-                message = (
-                    message.model_copy(update={"content": CHAIN_RESULT}) if rebuilt else message
-                )
-        elif not isinstance(message, ToolMessage):
-            yield from ((start, made) for made in rebuilt)
-            if left and _is_step(message, left[0]):
-                message = _marked(message, {STEP_KEY: step_marker(chain_id, left.pop(0).number)})
-            elif options.chain and (plan := _plan(message, options)):
-                chain_id = str(chain_calls(cast("AIMessage", message))[0]["id"])
-                start, left, ending = at, list(plan.steps), plan.written[len(plan.steps) :]
-            else:
-                left = []
-            message = _marked(message, stop) if stop else message
+        if not isinstance(message, ToolMessage):
+            yield from ((start, step) for step in rebuilt)
+            if plan and _is_step(message, plan.steps[made:]):
+                stop = {STEP_KEY: step_marker(chain_id, made + 1)}
+                made += len(message.tool_calls)
+            elif plan := plan_of(message, options) if options.chain else None:
+                chain_id, start, made = str(chain_calls(cast("AIMessage", message))[0]["id"]), at, 0
+            marks = stop | message.response_metadata
+            message = message.model_copy(update={"response_metadata": marks}) if stop else message
             rebuilt, stop = [], {}
+        elif plan and message.tool_call_id == chain_id and message.text != CHAIN_RESULT:
+            rebuilt, stop = _unfolded(message, plan)
+            stored = {"content": CHAIN_RESULT} if rebuilt else {"status": "error"}
+            message = message.model_copy(update=stored)
         yield at, message
-    yield from ((start, made) for made in rebuilt)
+    yield from ((start, step) for step in rebuilt)
+
+
+def recognised(message: AIMessage, round_: Replay | None, is_history: bool) -> AIMessage:
+    """Mark a direct return that was logged in a shape with no place for that, such as OpenAI's."""
+    was_called = {SHADOW_KEY, DECLINED_KEY} & message.response_metadata.keys()
+    if not round_ or was_called or message.tool_calls or message.invalid_tool_calls:
+        return message
+    text, outcome = message.content, round_.outcome
+    # A logged request holds the note that `history` sends in the answer's place.
+    if text == REPEATED_ANSWER and isinstance(answer := round_.if_allowed(), Answer):
+        text = answer.text
+    own = [REPEATED_ANSWER, OMITTED_ANSWER, outcome.text if isinstance(outcome, Answer) else None]
+    is_ours = message.text in own and not message.usage_metadata
+    if not (is_ours or (is_history and outcome)):  # History that no model call wrote.
+        return message
+    metadata: dict[str, object] = {**message.response_metadata, ANSWER_KEY: {}}
+    return message.model_copy(update={"content": text, "response_metadata": metadata})
 
 
 def presumed_return(last: AIMessage, options: Options) -> list[BaseMessage]:
     """Give what follows a message if its request is granted, or nothing if it makes none."""
     messages: list[BaseMessage] = [last]
     messages += (ToolMessage("", tool_call_id=call["id"]) for call in last.tool_calls)
-    if options.chain and (plan := _plan(last, options)):
+    if options.chain and (plan := plan_of(last, options)):
         chain_id = str(chain_calls(last)[0]["id"])
         messages += (made for step in plan.steps for made in _made(step, chain_id, ""))
     round_ = replay(messages, len(messages), options)
@@ -269,22 +236,19 @@ def presumed_return(last: AIMessage, options: Options) -> list[BaseMessage]:
     return [*messages[1:], AIMessage("\n".join(round_.replies), response_metadata=metadata)]
 
 
-def _plan(message: BaseMessage, options: Options) -> Plan | None:
+def plan_of(message: BaseMessage, options: Options) -> Plan | None:
     if isinstance(message, AIMessage) and (calls := chain_calls(message)):
         with suppress(BadChainError):
             return read_plan(calls[0], options)
     return None
 
 
-def _is_step(message: BaseMessage, step: Step) -> bool:
-    if step_of(message) or not isinstance(message, AIMessage):
-        return bool(step_of(message))
+def _is_step(message: BaseMessage, left: Sequence[Step]) -> TypeGuard[AIMessage]:
+    if not isinstance(message, AIMessage) or not message.tool_calls:
+        return False
     made = [(c["name"], bool(_STEP_ID.fullmatch(c["id"] or ""))) for c in message.tool_calls]
-    return made == [(step.tool, True)] and not (message.text or message.usage_metadata)
-
-
-def _marked(message: BaseMessage, marks: dict[str, object]) -> BaseMessage:
-    return message.model_copy(update={"response_metadata": marks | message.response_metadata})
+    is_next = made == [(step.tool, True) for step in left[: len(made)]]
+    return bool(step_of(message)) or (is_next and not (message.text or message.usage_metadata))
 
 
 def _made(step: Step, chain_id: str, output: str, *, failed: bool = False) -> list[BaseMessage]:
@@ -296,12 +260,10 @@ def _made(step: Step, chain_id: str, output: str, *, failed: bool = False) -> li
     ]
 
 
-def _unfolded(
-    result: ToolMessage, steps: Sequence[Step], ending: Sequence[Step]
-) -> tuple[list[BaseMessage], dict[str, object]]:
+def _unfolded(result: ToolMessage, plan: Plan) -> tuple[list[BaseMessage], dict[str, object]]:
     """Give the steps and the stop for which the middleware would have written a chain's result."""
     text, found = str(result.text), list[tuple[int, int, bool]]()
-    for step in steps:
+    for step in plan.steps:
         after = found[-1][1] if found else 0
         headings = {step_heading(step.number, step.tool, has_failed=f): f for f in (False, True)}
         places = [
@@ -310,14 +272,15 @@ def _unfolded(
         if not places:
             break
         found.append(min(places))
-    left, stop = [*steps[len(found) :], *ending], dict[str, object]()
-    for reason, tool in product(Reason, {None, *(step.tool for step in steps)}):
+    left = plan.written[len(found) :]
+    stop: dict[str, object] = {} if found else {DECLINED_KEY: Declined(Reason.BAD_CHAIN).marker}
+    for reason, tool in product(Reason, {None, *(step.tool for step in plan.steps)}):
         marker = Declined(reason, tool).marker
         if left and text.endswith(line := not_run(left, marker)[0]):
             text, stop = text.removesuffix(line), {DECLINED_KEY: marker}
     ends = [*(start for start, _, _ in found[1:]), len(text)]
     made: list[BaseMessage] = []
-    for step, (_, start, failed), end in zip(steps, found, ends, strict=False):
+    for step, (_, start, failed), end in zip(plan.steps, found, ends, strict=False):
         output = text[start:end].removeprefix("\n").removesuffix(SEPARATOR)
         made += _made(step, result.tool_call_id, output, failed=failed)
     return made, stop

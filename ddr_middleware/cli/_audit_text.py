@@ -1,35 +1,38 @@
 """An audit's report, for a person at a terminal."""
 
 import textwrap
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from ddr_middleware.cli._terminal import one_line, table
-from ddr_middleware.measure._audit import AuditReport, Costs
+from ddr_middleware.measure._audit import AuditReport, Costs, ShadowAnswer, Verdict
 from ddr_middleware.measure._logs import LogReader
 
 _WIDTH = 88
 _NAME_LIMIT = 64
 _TOOLS_SHOWN = 5
 _ANSWER_LIMIT = 400
+_YES = {True: "yes", False: "no"}
 
 
 def describe(report: AuditReport, logs: LogReader, pairs: int) -> str:
     """Give the whole report, with the verdict last."""
-    code = report.verdict.configuration
     sections = (
         _overview(report),
-        _shadow_answers(report, pairs),
+        *_shadow_answers(report, pairs),
         _costs(report),
         _answers(report),
-        _mid_turn(report),
-        _tools(report),
-        _requests(report),
-        _chains(report),
+        *_tables(report),
         "\n".join(_wrap(f"- {note}", "  ") for note in _notes(report, logs)),
-        _wrap(report.verdict.text),
-        code and f"    middleware=[{one_line(code)}]",
+        _verdict(report.verdict),
+        _verdict(report.alternative, "Another way may do better. ") if report.alternative else "",
     )
     return "\n\n".join(filter(None, sections))
+
+
+def _verdict(verdict: Verdict, lead: str = "") -> str:
+    code = verdict.configuration
+    return _wrap(lead + verdict.text) + (f"\n\n    middleware=[{one_line(code)}]" if code else "")
 
 
 def _overview(report: AuditReport) -> str:
@@ -50,11 +53,9 @@ def _costs(report: AuditReport) -> str:
         "Net saving, floor (the model never asks)": lambda c: f"{c.net_saving.floor:+.1%}",
         "Net saving, estimate (it asks when it could)": lambda c: f"{c.net_saving.estimate:+.1%}",
         "Net saving, ceiling (every safe skip)": lambda c: f"{c.net_saving.ceiling:+.1%}",
-    }
-    rows["Break-even (final calls returned directly)"] = lambda c: (
-        "never" if c.break_even_rate is None else f"{c.break_even_rate:.1%}"
-    )
-    rows |= {
+        "Break-even (final calls returned directly)": lambda c: (
+            "never" if c.break_even_rate is None else f"{c.break_even_rate:.1%}"
+        ),
         f"Cost with chains ({report.chain_tokens} tokens a call)": lambda c: f"{c.chain_cost:.1%}",
         "With chains, floor (every step is wrong)": lambda c: f"{c.chain_saving.floor:+.1%}",
         "With chains, estimate (rough)": lambda c: f"{c.chain_saving.estimate:+.1%}",
@@ -85,72 +86,72 @@ def _answers(report: AuditReport) -> str:
     return table(header, rows)
 
 
-def _mid_turn(report: AuditReport) -> str:
-    meanings = {
-        "ahead": "Could have been a step of a chain",
-        "read": "The model had to read a result first",
-        "unsafe": "Unsafe: a chain would stop before it",
-    }
-    rows = [[meaning, f"{report.mid_turn_calls[key]:,}"] for key, meaning in meanings.items()]
-    has_any = any(report.mid_turn_calls.values())
-    return table(["Calls between rounds of tools", "By rule"], rows) if has_any else ""
+def _tables(report: AuditReport) -> Iterator[str]:
+    kinds = ("Could have been a chain's step", "Had to read a result", "A chain would have stopped")
+    mid_turn = dict(zip(kinds, report.mid_turn_calls.values(), strict=True))
+    yield _counts("Calls between rounds of tools", mid_turn)
+    yield _table(
+        ["Tools that end a turn", "Final calls", "Of the bill"],
+        [(t.name, t.final_calls, f"{t.share:.1%}") for t in report.ending_tools[:_TOOLS_SHOWN]],
+    )
+    yield _table(
+        ["After", "Follow-up", "Held", "Unused tokens", "Advised"],
+        [
+            (r.after, r.tool, f"{r.held:,} of {r.results:,}", r.unused_tokens, _YES[r.advised])
+            for r in report.follow_rules
+        ],
+        left=2,
+    )
+    if requests := report.requests:
+        rows = {
+            f"The model asked (in {_some(report.rounds, 'round')} of tool calls)": requests.asked,
+            "The signal came alone, which saves no call": requests.alone,
+            "Returned directly": requests.returned,
+            "Would have been returned (shadow mode)": requests.shadowed,
+            "Of those, the model went on to call more tools": requests.went_on,
+            **{f"Declined: {reason}": count for reason, count in requests.declined.items()},
+            "Follow-ups that were made": report.follow_ups.get("made", 0),
+            "Model calls that the follow-ups saved": report.follow_ups.get("calls_saved", 0),
+            "Follow-ups that would have been made": report.follow_ups.get("shadowed", 0),
+        }
+        yield _counts("With the middleware", rows) or "The model never asked."
+    if chains := report.chains:
+        rows = {
+            "Written by the model": chains.written,
+            "Steps that ran": chains.steps,
+            "Model calls that the steps saved": chains.calls_saved,
+            **{f"Stopped: {reason}": count for reason, count in chains.stopped.items()},
+        }
+        yield _counts("Chains", rows)
+    for decline in report.declines:
+        heading = f"Declined {_some(decline.times, 'time')}: {decline.reason}"
+        yield _block(heading, {"Tool:": decline.tool, "Example:": decline.example})
 
 
-def _tools(report: AuditReport) -> str:
-    rows = [
-        [one_line(tool.name, _NAME_LIMIT), f"{tool.final_calls:,}", f"{tool.share:.1%}"]
-        for tool in report.ending_tools[:_TOOLS_SHOWN]
-    ]
-    return table(["Tools that end a turn", "Final calls", "Of the bill"], rows) if rows else ""
-
-
-def _requests(report: AuditReport) -> str:
-    if not (requests := report.requests):
-        return ""
-    rows = {
-        f"The model asked (in {_some(report.rounds, 'round')} of tool calls)": requests.asked,
-        "The signal came alone, which saves no call": requests.alone,
-        "Returned directly": requests.returned,
-        "Would have been returned (shadow mode)": requests.shadowed,
-        "Of those, the model went on to call more tools": requests.went_on,
-        **{f"Declined: {reason}": count for reason, count in requests.declined.items()},
-    }
-    shown = [[what, f"{n:,}"] for at, (what, n) in enumerate(rows.items()) if n or at == 0]
-    return table(["With the middleware", "Times"], shown)
-
-
-def _chains(report: AuditReport) -> str:
-    if not (chains := report.chains):
-        return ""
-    rows = {
-        "Written by the model": chains.written,
-        "Steps that ran": chains.steps,
-        "Model calls that the steps saved": chains.calls_saved,
-        **{f"Stopped: {reason}": count for reason, count in chains.stopped.items()},
-    }
-    return table(["Chains", "Times"], [[what, f"{n:,}"] for what, n in rows.items()])
-
-
-def _shadow_answers(report: AuditReport, limit: int) -> str:
+def _shadow_answers(report: AuditReport, limit: int) -> Iterator[str]:
+    """Give each distinct pair once. Every tool gets a turn before any has a second."""
+    alike: dict[object, list[ShadowAnswer]] = {}
+    for a in report.shadow_answers:
+        alike.setdefault((*a.tools, a.would_say, a.model_said, *a.went_on), []).append(a)
+    ranked, turns = [], Counter[object]()
     # Those that would have cut the model's work short matter most.
-    answers = sorted(report.shadow_answers, key=lambda answer: not answer.went_on)
-    blocks = []
-    for answer in answers[:limit]:
+    for same in sorted(alike.values(), key=lambda same: (not same[0].went_on, -len(same))):
+        turns[tools := ", ".join(sorted(same[0].tools))] += 1
+        ranked.append((turns[tools], tools, same[0], len(same)))
+    shown = sorted(ranked, key=lambda pair: pair[0])[:limit]
+    for _, tools, answer, times in sorted(shown, key=lambda pair: pair[1]):
         texts = {
+            "Tools:": tools or None,
             "User:": answer.question,
             "Would say:": answer.would_say,
             **({"Went on to:": ", ".join(answer.went_on)} if answer.went_on else {}),
             "Model said:": answer.model_said,
         }
-        lines = [f"Shadowed in conversation {answer.conversation:,}"]
-        for label, text in texts.items():
-            safe = "(not in the log)" if text is None else one_line(text, _ANSWER_LIMIT)
-            lines.append(_wrap(f"  {label:12}{safe}", " " * 14))
-        blocks.append("\n".join(lines))
-    if len(answers) > limit:
-        shown = f"Shown: {limit:,} of {_some(len(answers), 'shadowed answer')}"
-        blocks.append(f"{shown}. --pairs shows more, and --json has them all in full.")
-    return "\n\n".join(blocks)
+        heading = f"Shadowed {_some(times, 'time')}, first in conversation {answer.conversation:,}"
+        yield _block(heading, texts)
+    if len(alike) > limit:
+        count = f"Shown: {limit:,} of {_some(len(alike), 'distinct shadowed answer')}"
+        yield f"{count}. --pairs shows more, and --json has them all in full."
 
 
 def _notes(report: AuditReport, logs: LogReader) -> Iterator[str]:
@@ -204,6 +205,26 @@ def _notes(report: AuditReport, logs: LogReader) -> Iterator[str]:
     if logs.other_files:
         files = _some(len(logs.other_files), "file")
         yield f"Left out {files} with no conversation, such as {logs.other_files[0]}"
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[str | int]], left: int = 1) -> str:
+    cells = [
+        [f"{c:,}" if isinstance(c, int) else one_line(c, _NAME_LIMIT) for c in r] for r in rows
+    ]
+    return table(header, cells, left=left) if rows else ""
+
+
+def _counts(title: str, counts: Mapping[str, int]) -> str:
+    rows = [[what, f"{count:,}"] for what, count in counts.items() if count]
+    return table([title, "Times"], rows) if rows else ""
+
+
+def _block(heading: str, texts: Mapping[str, str | None]) -> str:
+    lines = [_wrap(heading)]
+    for label, text in texts.items():
+        safe = "(not in the log)" if text is None else one_line(text, _ANSWER_LIMIT)
+        lines.append(_wrap(f"  {label:12}{safe}", " " * 14))
+    return "\n".join(lines)
 
 
 def _some(count: int, noun: str) -> str:

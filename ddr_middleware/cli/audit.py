@@ -47,8 +47,9 @@ def register(subparsers: Any) -> None:
         type=int,
         default=_PAIRS_SHOWN,
         metavar="N",
-        help="how many shadowed answers to show beside the model's (default: %(default)s)",
+        help="how many distinct shadowed answers to show beside the model's (default: %(default)s)",
     )
+    add("--one-at-a-time", action="store_true", help="the agent cannot make parallel calls")
     add("--tool-name", default=SIGNAL_NAME, metavar="NAME", help="the signal's name in the log")
 
     add = parser.add_argument_group("prices, in USD per million tokens").add_argument
@@ -117,6 +118,7 @@ def _audit(logs: LogReader, arguments: argparse.Namespace) -> AuditReport:
             sample=SAMPLE_SIZE if arguments.sample is None else arguments.sample,
             tool_name=arguments.tool_name,
             middleware=middleware,
+            one_at_a_time=arguments.one_at_a_time,
         )
 
 

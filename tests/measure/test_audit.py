@@ -7,8 +7,9 @@ from langchain_core.messages import convert_to_messages
 
 from ddr_middleware import DirectReturnMiddleware
 from ddr_middleware._options import Options
+from ddr_middleware._stored import SIGNAL_RESULT
 from ddr_middleware.measure import audit
-from ddr_middleware.measure._audit import signal
+from ddr_middleware.measure._audit import sizes
 from ddr_middleware.measure._audit.rule import classify, words
 from ddr_middleware.measure._tokens import compact_json, count_tokens
 from tests.measure._logs import (
@@ -29,8 +30,8 @@ from tests.measure._logs import (
 
 # One USD for an input token and four for an output token, so that sums can be read.
 ROUND_PRICES = {"input_price": 1e6, "output_price": 4e6}
-SCHEMA = signal.schema_tokens(Options())
-KEPT = signal.CALL_TOKENS + signal.result_tokens()
+SCHEMA = sizes.schema_tokens(Options())
+KEPT = sizes.CALL_TOKENS + count_tokens(SIGNAL_RESULT)
 
 
 def usage(tokens_in, tokens_out, cached=0):
@@ -54,7 +55,7 @@ def logged(cached=(0, 0, 0)):
 def test_the_sums_on_logged_usage():
     report = audit([logged()], **ROUND_PRICES)
     bill, final = 6300 + 4 * 35, 2100 + 4 * 10
-    reply = 4 * (signal.CALL_TOKENS + 10) + (KEPT + 10)  # Written once, and read by one call.
+    reply = 4 * (sizes.CALL_TOKENS + 10) + (KEPT + 10)  # Written once, and read by one call.
     assert report.bill == pytest.approx(bill)
     assert report.final_share == pytest.approx(final / bill)
     assert report.net_saving.floor == pytest.approx(-3 * SCHEMA / bill)
@@ -67,7 +68,7 @@ def test_the_sums_on_logged_usage():
 
 def test_the_ceiling_shows_the_output_where_that_is_cheaper_than_a_reply():
     report = audit([logged()], **ROUND_PRICES)
-    echo = 4 * signal.CALL_TOKENS + KEPT + count_tokens("OK") - 10
+    echo = 4 * sizes.CALL_TOKENS + KEPT + count_tokens("OK") - 10
     assert report.net_saving.ceiling == pytest.approx((2140 - echo - 2 * SCHEMA) / 6440)
 
 
@@ -106,7 +107,7 @@ def test_caching_is_reported_beside_the_uncached_figures():
     bill = 2000 + (200 + 100) + (210 + 100) + 4 * 35
     # The 100 new tokens of the skipped call must now be read in full by the next one.
     avoided = 300 + 4 * 10 - 100 * 0.9
-    reply = 4 * (signal.CALL_TOKENS + 10) + (KEPT + 10)
+    reply = 4 * (sizes.CALL_TOKENS + 10) + (KEPT + 10)
     assert report.bill == pytest.approx(6440)
     assert report.cached.bill == pytest.approx(bill)
     assert report.cached.net_saving.floor == pytest.approx(-1.2 * SCHEMA / bill)

@@ -1,15 +1,17 @@
 """Chains in the logs of real agents, and the estimate for agents without them."""
 
+from typing import TypedDict
+
 import pytest
 from langchain.agents import create_agent
 from langchain_core.load import dumpd
 from langchain_core.messages import convert_to_openai_messages
 from langchain_core.tools import tool
 
-from ddr_middleware import DirectReturnMiddleware
+from ddr_middleware import DirectReturnMiddleware, with_fields
 from ddr_middleware.measure import audit
 from ddr_middleware.measure._audit.report import Chains
-from ddr_middleware.measure._audit.signal import message_tokens
+from ddr_middleware.measure._audit.sizes import message_tokens
 from ddr_middleware.measure._tokens import compact_json, count_tokens
 from ddr_middleware.testing import ScriptedChatModel, call, chain
 from tests.measure._logs import POLICY, PRICES
@@ -19,6 +21,8 @@ NOTES = "Bring the blue tent, two stoves and dry socks. " * 40
 LOOKUPS = [call("get_parcel", number=n) for n in (11, 12, 13)]
 LOST = call("get_parcel", number=0)
 ANSWER = "Otter has the heaviest."
+ONE_AT_A_TIME = " Make at most one tool call at a time."
+PUSH = " When you already know your next tool calls, make them all in one run_steps call."
 END = call("return_direct", reply="Sent to Ana.")
 PASS_ON = [call("open_file", path="notes.txt"), call("send", to="Ana", body="{{1}}")]
 
@@ -41,14 +45,17 @@ def send(to: str, body: str) -> str:
     return "OK"
 
 
+TOOLS = (get_parcel, open_file, send)
+
+
 class Run:
     """A real agent's run, with its bill and its log in each shape."""
 
-    def __init__(self, *script, turns=1, **options):
+    def __init__(self, *script, turns=1, system=ONE_AT_A_TIME, tools=TOOLS, **options):
         model = ScriptedChatModel(script)
         middleware = [DirectReturnMiddleware(**options)] if options else []
-        agent = create_agent(model, [get_parcel, open_file, send], middleware=middleware)
-        self.messages = [("system", POLICY * 5)]
+        agent = create_agent(model, tools, middleware=middleware)
+        self.messages = [("system", POLICY * 5 + system)]
         for said in ("Parcels 11, 12 and 13, and notes.txt for Ana.", "Thanks.")[:turns]:
             self.messages = agent.invoke({"messages": [*self.messages, ("user", said)]})["messages"]
         self.tools = model.requests[0].tools
@@ -126,6 +133,52 @@ def test_steps_are_no_model_calls_and_the_saving_is_what_the_bills_show(shape, e
 
 
 @SHAPES
+@pytest.mark.parametrize("read_only", [[], ["get_parcel"]], ids=["in turn", "at once"])
+def test_independent_steps_are_one_call_for_an_agent_that_may_call_in_parallel(shape, read_only):
+    bare = Run(LOOKUPS, ANSWER, system="")
+    run = Run(chain(*LOOKUPS), ANSWER, system="", chain=True, read_only=read_only)
+    report = audit(shape(run), **TOKEN_PRICES)
+    assert (report.chains, report.verdict.pays) == (Chains(1, 3, 0, {}), False)
+    assert report.verdict.net_saving == pytest.approx(1 - run.bill / bare.bill, abs=0.01)
+    assert audit(shape(run), one_at_a_time=True, **TOKEN_PRICES).chains.calls_saved == 2
+
+
+def test_only_a_step_that_waits_for_another_saves_such_an_agent_a_call():
+    run = Run(chain(*PASS_ON, *LOOKUPS), ANSWER, system="", chain=True)
+    assert audit(run.thread(), **PRICES).chains == Chains(1, 5, 1, {})
+
+
+@pytest.mark.parametrize(
+    ("order", "saved"),
+    [
+        ("Call only one tool at a time.", 2),
+        ("Use a single function call per response.", 2),
+        ("Never make parallel tool calls.", 2),
+        ("Do not call tools in parallel.", 2),
+        ("Ask one question at a time.", 0),
+        ("Make parallel tool calls where you can.", 0),
+    ],
+)
+def test_a_prompt_can_rule_out_parallel_calls(order, saved):
+    run = Run(chain(*LOOKUPS), ANSWER, system=order, chain=True)
+    assert audit(run.thread(), **PRICES).chains.calls_saved == saved
+
+
+def test_the_push_and_the_lists_of_fields_are_charged():
+    Parcel = TypedDict("Parcel", {f"weight_on_day_{n}": int for n in range(30)})
+
+    @tool
+    def weigh(number: int) -> Parcel:
+        """Weigh a parcel."""
+
+    bare = Run(*LOOKUPS, ANSWER, tools=[get_parcel, weigh])
+    hinted = {"system": ONE_AT_A_TIME + PUSH, "tools": [get_parcel, with_fields(weigh)]}
+    run = Run(chain(*LOOKUPS), ANSWER, chain=True, **hinted)
+    observed = audit(run.thread(), **TOKEN_PRICES).verdict.net_saving
+    assert observed == pytest.approx(1 - run.bill / bare.bill, abs=0.002)
+
+
+@SHAPES
 def test_a_log_that_ends_on_a_chains_return(shape):
     report = audit(shape(Run(chain(*PASS_ON, END), chain=True)), **PRICES)
     assert (report.model_calls, report.chains.steps, report.requests.returned) == (1, 2, 1)
@@ -157,11 +210,9 @@ def test_a_reference_is_credited_with_the_text_that_nobody_retyped():
     saved = 1 - run.bill / bare.bill
     observed = audit(run.thread(), **TOKEN_PRICES).chain_saving.observed
     assert observed == pytest.approx(saved, abs=0.01)
-    retyped = Run(PASS_ON[0], chain(retype, END), "Welcome.", turns=2, chain=True)
-    halfway = (saved + 1 - retyped.bill / bare.bill) / 2
     predicted = audit(bare.thread(), **TOKEN_PRICES).chain_saving
-    assert predicted.estimate == pytest.approx(halfway, abs=0.01)
-    assert predicted.ceiling > saved
+    assert predicted.estimate == pytest.approx(saved, abs=0.04)
+    assert predicted.ceiling > predicted.estimate
 
 
 def test_a_step_fills_no_cache():
@@ -186,30 +237,27 @@ def test_an_agents_own_run_steps_is_an_ordinary_tool():
     assert (report.chains, report.requests, report.ending_tools[0].name) == (None, None, own.name)
 
 
-def test_the_estimate_lies_halfway_between_a_model_that_chains_and_one_that_does_not():
+def test_the_estimate_is_what_a_pushed_model_saves_if_it_chains():
     def saved(*script, **options):
         return 1 - Run(*script, ANSWER, chain=True, **options).bill / bare.bill
 
-    bare = Run(*LOOKUPS, ANSWER)
+    bare, pushed = Run(*LOOKUPS, ANSWER), {"system": ONE_AT_A_TIME + PUSH}
     report = audit(bare.thread(), **TOKEN_PRICES)
     assert report.verdict.configuration == "DirectReturnMiddleware(trigger=None, chain=True)"
-    for estimate, options in (
-        (report.verdict.net_saving, {"trigger": None}),
-        (report.chain_saving.estimate, {}),
-    ):
-        halfway = (saved(chain(*LOOKUPS), **options) + saved(*LOOKUPS, **options)) / 2
-        assert estimate == pytest.approx(halfway, abs=0.01)
+    quiet = saved(chain(*LOOKUPS), trigger=None, **pushed)
+    assert report.verdict.net_saving == pytest.approx(quiet, abs=0.02)
+    assert report.chain_saving.estimate == pytest.approx(saved(chain(*LOOKUPS), **pushed), abs=0.02)
     idle = audit(Run(*LOOKUPS, ANSWER, chain=True).thread(), **TOKEN_PRICES)
     assert -report.chain_cost == pytest.approx(saved(*LOOKUPS))
     assert idle.chain_saving.observed == pytest.approx(saved(*LOOKUPS))
 
 
-def test_a_call_that_cannot_be_foreseen_is_charged_for_a_wrong_step_and_its_result():
+def test_the_floor_pays_for_a_wrong_step_and_its_result():
     invented = call("open_file", path="notes.txt", why="summarise")
     bare = Run(LOOKUPS[0], invented, ANSWER)
     wasteful = Run(chain(LOOKUPS[0], PASS_ON[0]), invented, ANSWER, chain=True)
     report = audit(bare.thread(), **TOKEN_PRICES)
-    assert report.chain_saving.estimate == pytest.approx(report.chain_saving.floor)
+    assert report.chain_saving.floor < report.chain_saving.estimate < 0
     assert report.chain_saving.floor == pytest.approx(1 - wasteful.bill / bare.bill, abs=0.04)
     assert not report.verdict.pays
 
@@ -218,15 +266,14 @@ def test_a_call_that_cannot_be_foreseen_is_charged_for_a_wrong_step_and_its_resu
     ("script", "kinds"),
     [
         ([LOOKUPS[0], call("get_parcel", number=77)], {"read": 1}),
-        ([*LOOKUPS[:2], call("get_parcel", number=77)], {"ahead": 1, "read": 1}),
         ([LOOKUPS[0], *[call("get_parcel", number=77)] * 2], {"read": 1, "ahead": 1}),
         ([LOOKUPS[0], call("send", to="Ana", body="Hi")], {"read": 1}),
         ([call("open_file", path="a"), call("open_file", path="b")], {"read": 1}),
         ([LOOKUPS[0], call("get_parcel", number=5)], {"read": 1}),
         ([LOST, LOOKUPS[0]], {"unsafe": 1}),
-        ([LOOKUPS[0]] * 25, {"ahead": 23, "read": 1}),
+        (LOOKUPS, {"ahead": 2}),
     ],
-    ids=["news", "older news", "news once read", "action", "no hit", "invented", "failed", "long"],
+    ids=["news", "news once read", "action", "no hit", "invented", "failed", "a list"],
 )
 def test_which_calls_could_have_been_written_ahead(script, kinds):
     report = audit(Run(*script, ANSWER).thread(), **PRICES)

@@ -12,7 +12,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from ddr_middleware import DirectReturnMiddleware
 from ddr_middleware.cli import main
 from ddr_middleware.measure import audit
-from ddr_middleware.measure._audit.report import Requests, ShadowAnswer
+from ddr_middleware.measure._audit.report import Decline, Requests, ShadowAnswer
 from ddr_middleware.measure._audit.requests import UNEXPLAINED
 from ddr_middleware.measure._tokens import compact_json, count_tokens
 from ddr_middleware.testing import ScriptedChatModel, call
@@ -107,12 +107,60 @@ def test_the_command_prints_the_pairs_without_control_codes(tmp_path, capsys):
     assert out.replace("\n", "").isprintable()
     spelled = r"\x1b[2J\x9b\u202e\r\nDone."
     assert out.count(f"Would say:  Ours{spelled}\n  Model said: Theirs{spelled}\n") == 1
-    assert "1 of 2 shadowed answers" in out
+    assert "Shadowed 2 times, first in conversation 1\n  Tools:      cancel_order\n" in out
     main([*command, "--json"])
     pairs = json.loads(capsys.readouterr().out)["shadow_answers"]
     assert [(p["would_say"], p["model_said"]) for p in pairs] == [
         (f"Ours{odd}", f"Theirs{odd}")
     ] * 2
+
+
+@tool
+def notify(to: str) -> str:
+    """Tell someone."""
+    return "Sent" if to == "Ana" else f"Error: {to} is unknown"
+
+
+@tool
+def refund(order: int) -> str:
+    """Refund an order."""
+    return "OK"
+
+
+def shadowed(*script):
+    middleware = [DirectReturnMiddleware(shadow=True)]
+    tools, model = [cancel_order, notify, refund], ScriptedChatModel(script)
+    agent = create_agent(model, tools, system_prompt=POLICY * 5, middleware=middleware)
+    return json.loads(dumps(agent.invoke({"messages": "See to it."})["messages"]))
+
+
+def shadow_log():
+    sent = call("return_direct", reply="Ana knows.")
+    return [
+        *(shadowed([CANCEL, SIGNAL], f"Cancelled, {n % 3}.") for n in range(6)),
+        shadowed([call("notify", to="Ana"), sent], "I told Ana."),
+        shadowed([call("notify", to="Bo"), call("notify", to="Ana"), CANCEL, sent], "Who is Bo?"),
+        shadowed([call("notify", to="Cy"), sent], "Who is Cy?"),
+        shadowed(call("refund", order=41), "Refunded."),
+    ]
+
+
+def test_a_shadow_log_gives_declines_by_tool_and_keeps_replies_to_the_tools_that_it_tried():
+    report = audit(shadow_log(), **PRICES)
+    assert report.declines == [Decline("notify", "a call failed", "Error: Bo is unknown", 2)]
+    assert report.verdict.configuration == (
+        'DirectReturnMiddleware(reply=["cancel_order", "notify"])'
+    )
+
+
+def test_the_pairs_are_distinct_and_every_tool_has_one(tmp_path, capsys):
+    log = tmp_path / "log.jsonl"
+    log.write_text(jsonl(shadow_log()), encoding="utf-8")
+    main(["audit", str(log), "--model=gpt-4o", "--pairs=2"])
+    out = capsys.readouterr().out
+    assert out.count("Tools:      cancel_order\n") == out.count("Tools:      notify\n") == 1
+    assert "Shown: 2 of 4 distinct shadowed answers." in out
+    assert "Declined 2 times: a call failed\n  Tool:       notify\n  Example:    Error: Bo" in out
 
 
 def test_the_prediction_and_the_observation_match_what_a_live_agent_saves():

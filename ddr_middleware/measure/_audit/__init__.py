@@ -6,7 +6,7 @@ The names here serve `ddr audit`.
 
 from ddr_middleware.measure._audit.judge import JudgeError
 from ddr_middleware.measure._audit.plot import plot_audit
-from ddr_middleware.measure._audit.report import AuditReport, Costs
+from ddr_middleware.measure._audit.report import AuditReport, Costs, ShadowAnswer, Verdict
 from ddr_middleware.measure._audit.run import SAMPLE_SIZE, audit
 from ddr_middleware.measure._errors import MissingExtraError, require
 from ddr_middleware.measure._prices import UnknownPriceError
@@ -17,7 +17,9 @@ __all__ = [
     "Costs",
     "JudgeError",
     "MissingExtraError",
+    "ShadowAnswer",
     "UnknownPriceError",
+    "Verdict",
     "audit",
     "plot_audit",
     "require",

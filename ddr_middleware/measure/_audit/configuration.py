@@ -3,10 +3,8 @@
 import ast
 import enum
 import inspect
-import json
 from collections.abc import Mapping, Set
 from contextlib import suppress
-from dataclasses import fields
 from types import FunctionType
 
 from ddr_middleware._replay import Options
@@ -14,22 +12,32 @@ from ddr_middleware._replay import Options
 UNNAMED = "..."
 
 
-def as_code(options: Options) -> str:
-    default = Options()
-    given = ((f.name, getattr(options, f.name)) for f in fields(Options))
-    changed = [f"{name}={_code(value)}" for name, value in given if value != getattr(default, name)]
+class Code(str):
+    """Python that is written as it is. Any other text is quoted."""
+
+
+def as_code(options: Options, **instead: object) -> str:
+    given, default = vars(options) | instead, vars(Options())
+    changed = (
+        f"{name}={code(sorted(value) if isinstance(value, Set) else value)}"
+        for name, value in given.items()
+        if value != default[name] and not name.startswith("_")
+    )
     return f"DirectReturnMiddleware({', '.join(changed)})"
 
 
-def _code(value: object) -> str:
+def code(value: object) -> str:
     if isinstance(value, enum.Enum):
-        return _code(value.value)
+        return code(value.value)
     if isinstance(value, str):
-        return json.dumps(value)
+        quoted = value.encode("unicode_escape").decode().replace('"', r"\"")
+        return value if isinstance(value, Code) else f'"{quoted}"'
     if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{_code(k)}: {_code(v)}" for k, v in value.items()) + "}"
-    if isinstance(value, Set | list | tuple):
-        return f"[{', '.join(map(_code, sorted(value) if isinstance(value, Set) else value))}]"
+        return "{" + ", ".join(f"{code(k)}: {code(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, Set):
+        return "{" + ", ".join(sorted(map(code, value))) + "}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(code, value))}]"
     if isinstance(value, FunctionType) and not value.__closure__:
         return _lambda(value) if value.__name__ == "<lambda>" else value.__name__
     return UNNAMED if callable(value) else repr(value)

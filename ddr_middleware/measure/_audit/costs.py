@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from ddr_middleware.measure._audit import signal
-from ddr_middleware.measure._audit.chains import Extra
 from ddr_middleware.measure._prices import Prices
 
 MIN_CACHED_TOKENS = 1024
@@ -39,14 +38,16 @@ class Charge:
         output_token: A token that this call writes.
         schema_token: A token at the start of its prompt.
         history_token: A token that joins the history after this call, over all later calls.
+        first_read: What a token costs on top of `schema_token` the first time that it is sent.
     """
 
-    input: float
-    output: float
-    deferred: float
-    output_token: float
-    schema_token: float
-    history_token: float
+    input: float = 0
+    output: float = 0
+    deferred: float = 0
+    output_token: float = 0
+    schema_token: float = 0
+    history_token: float = 0
+    first_read: float = 0
 
     @property
     def total(self) -> float:
@@ -56,43 +57,47 @@ class Charge:
     def avoidable(self) -> float:
         return self.total - self.deferred
 
-    def of(self, extra: Extra) -> float:
-        read = extra.kept * self.history_token - extra.spared * self.schema_token
-        return extra.written * self.output_token + read
-
-    def signal(self, reply: int) -> float:
-        """Price a request with a reply this long: written once, then read by each later call."""
-        written = signal.CALL_TOKENS + reply
-        return self.of(Extra(written, written + signal.result_tokens()))
+    def of(self, written: int, kept: int) -> float:
+        """Price more tokens that the model writes, and more that every later call reads."""
+        return written * self.output_token + kept * self.history_token
 
 
-def charges(calls: Sequence[tuple[Tokens, Prices]], *, cache: bool) -> list[Charge]:
-    """Price the calls of one conversation, in order."""
-    tokens = [used for used, _ in calls]
-    parts = _cached_parts(tokens) if cache else [(0, 0)] * len(calls)
-    result: list[Charge] = []
+class Gain(NamedTuple):
+    """What skipping calls gains, and what it adds for each token of schema that they would read."""
+
+    usd: float
+    schema_token: float
+
+
+def charges(
+    tokens: Sequence[Tokens | None], price_list: Sequence[Prices], *, cache: bool
+) -> list[Charge]:
+    """Price the calls of one conversation, in order. One without tokens costs nothing."""
+    calls = {at: used for at, used in enumerate(tokens) if used}
+    parts = _cached_parts([*calls.values()]) if cache else [(0, 0)] * len(calls)
+    result = [Charge()] * len(tokens)
     # Walking backwards keeps the price of later history a running sum.
     history_token = schema_tokens_later = 0.0
     next_cached = 0
-    for (used, prices), (cached, written) in zip(calls[::-1], parts[::-1], strict=True):
+    for at, (cached, written) in zip(reversed(calls), parts[::-1], strict=True):
+        used, prices = calls[at], price_list[at]
         read_token = prices.cost(1, 0, cached=1)
         new_token = prices.cost(1, 0, written=1 if written else 0)
         schema_token = read_token if cached else new_token
         handed_on = max(0, min(used.input, next_cached) - cached)
-        result.append(
-            Charge(
-                input=prices.cost(used.input, 0, cached=cached, written=written),
-                output=prices.cost(0, used.output),
-                deferred=handed_on * (new_token - read_token),
-                output_token=prices.cost(0, 1),
-                schema_token=schema_token,
-                history_token=history_token,
-            )
+        result[at] = Charge(
+            input=prices.cost(used.input, 0, cached=cached, written=written),
+            output=prices.cost(0, used.output),
+            deferred=handed_on * (new_token - read_token),
+            output_token=prices.cost(0, 1),
+            schema_token=schema_token,
+            history_token=history_token,
+            first_read=new_token - schema_token,
         )
         history_token = new_token + schema_tokens_later
         schema_tokens_later += schema_token
         next_cached = cached
-    return result[::-1]
+    return result
 
 
 def _cached_parts(calls: Sequence[Tokens]) -> list[tuple[int, int]]:

@@ -38,7 +38,7 @@ class Costs:
             signal, or `None` if the safety rules allow too few.
         saving_per_rate: The slope of `net_saving_at`.
         chain_cost: Like `signal_cost`, for the signal together with `chain=True`.
-        chain_saving: Like `net_saving`, for both. Its floor and estimate pay for wrong steps too.
+        chain_saving: Like `net_saving`, for both. Its floor pays for wrong steps too.
     """
 
     bill: float
@@ -95,6 +95,7 @@ class ShadowAnswer:
         conversation: Its number in the log, from 1.
         model_said: The answer that ended the turn, or `None` if the log has none.
         went_on: The tools that the model called next, which a return would have cut off.
+        tools: The tools of the round that it answers.
         rebuilt: Whether the log lacks `would_say`, so that the audit worked it out.
     """
 
@@ -104,6 +105,30 @@ class ShadowAnswer:
     model_said: str | None
     went_on: list[str]
     rebuilt: bool
+    tools: list[str] = field(default_factory=list, compare=False)
+
+
+@dataclass
+class Decline:
+    """How often a tool's rounds went to the model for one reason, and one of its results."""
+
+    tool: str
+    reason: str
+    example: str
+    times: int = 0
+
+
+@dataclass(frozen=True)
+class FollowRule:
+    """A lookup that followed `held` of the `results` of the tool `after` that had its fields."""
+
+    after: str
+    tool: str
+    args: dict[str, Any]
+    held: int
+    results: int
+    unused_tokens: int
+    advised: bool
 
 
 @dataclass(frozen=True)
@@ -162,6 +187,10 @@ class AuditReport(Costs):
     shadow_answers: list[ShadowAnswer] = field(default_factory=list)
     assumptions: list[str] = field(default_factory=list)
     unknown_items: int = 0
+    declines: list[Decline] = field(default_factory=list)
+    follow_rules: list[FollowRule] = field(default_factory=list)
+    follow_ups: dict[str, int] = field(default_factory=dict)
+    alternative: Verdict | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """Give the report in the format of `ddr audit --json`."""

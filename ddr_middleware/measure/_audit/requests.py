@@ -1,96 +1,105 @@
-"""Count the requests in a log that was made in shadow mode or with the middleware on."""
+"""What became of the requests in a log that was made in shadow mode or with the middleware on."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Literal
 
-from ddr_middleware._replay import (
-    CHAIN_DESCRIPTION,
-    CHAIN_NAME,
-    FLAG_ARGUMENT,
-    REPLY_ARGUMENT,
-    SIGNAL_REPLY,
-    Declined,
-    Options,
-)
-from ddr_middleware.measure._audit import signal
-from ddr_middleware.measure._audit.calls import Call, logged_decline
-from ddr_middleware.measure._audit.report import Chains, Requests
+import ddr_middleware._replay as core
+from ddr_middleware.measure._audit.calls import Call
+from ddr_middleware.measure._audit.report import Chains, Decline, Requests, ShadowAnswer
+from ddr_middleware.measure._audit.sizes import Offered, schema_tokens
+from ddr_middleware.measure._audit.skips import makes_calls
 
+_EXAMPLE = 200
 UNEXPLAINED = "the log does not say why"
 
 
 class RequestCounts:
     """What the model was offered, what it asked for, and what came of that."""
 
-    def __init__(self, options: Options, *, are_given: bool) -> None:
+    def __init__(self, options: core.Options, *, are_given: bool) -> None:
         """Take the options that judge the rounds, and whether they are the user's own."""
         self._options, self._are_given = options, are_given
         self._trigger: Literal["tool", "argument"] | None = None
-        self._has_schemas = self._has_chains = self._without_reply = False
+        self._has_schemas = self._has_chains = False
+        self._has_reply = True
         self._counts: Counter[str] = Counter()
         self._declined: Counter[str] = Counter()
         self._stopped: Counter[str] = Counter()
+        self.declines: dict[tuple[str, str], Decline] = {}
+        self.follow_ups: Counter[str] = Counter()
+        self._replied: frozenset[str] = frozenset()  # Where shadow mode has tried replies.
         self._widened: set[str] = set()  # The tools that the schemas show with our arguments.
         self._called: set[str] = set()
         self._given: set[str] = set()  # The tools that the model gave our arguments to.
 
-    def add_schemas(self, tools: Sequence[Any]) -> bool:
+    def add_schemas(self, tools: Sequence[Offered]) -> bool:
         """Look for ours among a conversation's tool schemas, and say whether one is there."""
         found = False
         for tool in tools:
-            function = _inside(tool, "function")
-            name = function.get("name")
-            parameters = _inside(_inside(function, "parameters"), "input_schema")
-            names = _inside(parameters, "properties") if "properties" in parameters else {}
-            if name == self._options.tool_name:
+            if tool.name == self._options.tool_name:
                 self._trigger, found = "tool", True
-                self._without_reply = "properties" in parameters and SIGNAL_REPLY not in names
-            elif name == CHAIN_NAME and CHAIN_DESCRIPTION in str(function.get("description")):
+                self._has_reply = tool.parameters is None or core.SIGNAL_REPLY in tool.parameters
+            elif tool.is_chain:
                 self._has_chains = found = True
-            elif FLAG_ARGUMENT in names:
+            elif tool.parameters and core.FLAG_ARGUMENT in tool.parameters:
                 self._trigger, found = "argument", True
-                self._without_reply = REPLY_ARGUMENT not in names
-                self._widened.add(str(name))
+                self._has_reply = core.REPLY_ARGUMENT in tool.parameters
+                self._widened.add(tool.name)
         self._has_schemas |= found
         return found
 
     def add(self, call: Call) -> None:
         counts, round_, asked = self._counts, call.round, call.asked
         self._called.update(call.tools)
-        answered = [made for made, _ in asked.pairs] if asked else []
-        for made in (*call.message.tool_calls, *answered):
-            if made["args"].keys() & {FLAG_ARGUMENT, REPLY_ARGUMENT}:
-                self._given.add(made["name"])
+        seen = [*call.message.tool_calls, *(made for made, _ in (asked.pairs if asked else ()))]
+        self._given.update(made["name"] for made in seen if core.ARGUMENTS & {*made["args"]})
         counts["returned"] += call.returned
         counts["shadowed"] += call.shadowed
         counts["went_on"] += call.shadowed and bool(call.tools)
-        counts["calls_saved"] += call.is_step
-        self._has_chains |= call.is_step or call.chain is not None
-        if call.chain:
-            counts["chains"] += 1
-            counts["steps"] += len(call.chain.steps)
+        counts["calls_saved"] += bool(core.step_of(call.message))
+        counts["chains"] += call.writes_chain
+        self._has_chains |= call.writes_chain or bool(core.step_of(call.message))
+        for message in call.made:
+            kind = counts if core.step_of(message) else self.follow_ups
+            kind["made"] += len(message.tool_calls)
+        self.follow_ups["calls_saved"] += bool(core.follow_of(call.message))
+        if isinstance(held := call.message.response_metadata.get(core.SHADOW_FOLLOW_KEY), list):
+            self.follow_ups["shadowed"] += len(held)
+        if call.shadowed and round_ and round_.replies and not call.tools:
+            self._replied |= {*round_.tools}
         if asked and asked.trigger:
             # With either trigger, a chain's last step may bear the signal's name.
             if asked.trigger == "argument" or not asked.is_chain:
                 self._trigger = asked.trigger
             counts["asked"] += 1
             counts["alone"] += asked.alone
+        self._add_decline(call, round_)
 
-        reason, stopped = logged_decline(call.message), round_ and round_.stopped
-        if not reason and round_ and (stopped or asked) and not (call.returned or call.shadowed):
-            outcome = round_.if_chained() if stopped else round_.outcome
-            reason = outcome.reason.value if isinstance(outcome, Declined) else UNEXPLAINED
-            counts["guessed"] += 1
-        if reason:
-            (self._stopped if stopped else self._declined)[reason] += 1
+    def _add_decline(self, call: Call, round_: core.Replay | None) -> None:
+        reason, blamed = core.decline_of(call.message)
+        stopped = round_ and round_.stopped
+        is_unmet = (stopped or call.asked) and not (call.returned or call.shadowed)
+        if round_ and is_unmet and not reason:
+            outcome, reason = round_.if_chained() if stopped else round_.outcome, UNEXPLAINED
+            if isinstance(outcome, core.Declined):
+                reason, blamed = outcome.reason.value, outcome.tool
+            self._counts["guessed"] += 1
+        if not reason:
+            return
+        (self._stopped if stopped else self._declined)[reason] += 1
+        pairs = sorted(round_.pairs if round_ else (), key=lambda pair: core.fails_shown(pair[1]))
+        examples = {made["name"]: result.text for made, result in pairs}  # A failure comes last.
+        for tool in [tool for tool in examples if tool == blamed] or examples:
+            first = Decline(tool, reason, core.excerpt(examples[tool], _EXAMPLE))
+            self.declines.setdefault((tool, reason), first).times += 1
 
-    def logged_options(self) -> Options:
+    def logged_options(self) -> core.Options:
         """Give the options that the log was made with: what it shows, and else what was given."""
         options = self._options
         if self._has_schemas:
-            reply = not self._without_reply and (options.reply or True)
+            reply = self._has_reply and (options.reply or True)
             options = replace(options, trigger=self._trigger, reply=reply, chain=self._has_chains)
         elif self._trigger or not (self._are_given or self._has_chains):
             options = replace(options, trigger=self._trigger)
@@ -99,10 +108,18 @@ class RequestCounts:
             options = replace(options, allow=frozenset(widened))
         return replace(options, chain=options.chain or self._has_chains)
 
+    def tried_options(self) -> core.Options:
+        """Give those options, with replies only for the tools on which shadow mode tried them."""
+        options = self.logged_options()
+        is_limited = options.reply is not True or options.allow == self._replied
+        if is_limited or not self._counts["shadowed"]:
+            return options
+        return replace(options, reply=self._replied or False)
+
     def schema_tokens(self) -> int:
         """Count what those options added to each call."""
         options = self.logged_options()
-        return signal.schema_tokens(options, self._widened or options.allow or self._seen_tools())
+        return schema_tokens(options, self._widened or options.allow or self._seen_tools())
 
     def assumed_tools(self) -> list[str]:
         """Give the tools that are taken to be all the allowed ones, for lack of schemas."""
@@ -122,35 +139,37 @@ class RequestCounts:
                 f"The log gives no reason for {guessed:,} of {total:,} declined requests and "
                 "stopped chains, so those rounds were judged again."
             )
-        if self._counts["calls_saved"]:
+        if self._counts["made"] or self.follow_ups["made"]:
             yield (
-                "Each step after a chain's first is taken to have saved a model call. That is too "
-                "high if the model would have made those calls in parallel, or not at all."
+                "Steps or follow-ups that do not depend on each other count as one model call, "
+                "unless the system prompt or --one-at-a-time rules out parallel calls."
             )
 
     def report(self) -> Requests | None:
         """Give the counts, or `None` if the log shows no sign of the middleware."""
-        counts = [self._counts[k] for k in ("asked", "alone", "returned", "shadowed", "went_on")]
-        if not (self._trigger or self._has_chains or any(counts) or self._declined):
-            return None
-        asked, alone, returned, shadowed, went_on = counts
+        counts = {k: self._counts[k] for k in ("asked", "alone", "returned", "shadowed", "went_on")}
+        signs = self._trigger, self._has_chains, self._declined, +self.follow_ups, *counts.values()
         declined = dict(self._declined.most_common())
-        return Requests(asked, alone, returned, shadowed, went_on, declined)
+        return Requests(**counts, declined=declined) if any(signs) else None
 
     def chains(self) -> Chains | None:
         if not self._has_chains:
             return None
         counts, stopped = self._counts, dict(self._stopped.most_common())
-        return Chains(counts["chains"], counts["steps"], counts["calls_saved"], stopped)
+        return Chains(counts["chains"], counts["made"], counts["calls_saved"], stopped)
 
     def _seen_tools(self) -> set[str]:
         allowed = filter(self._options.may_end_turn, self._called if self._are_given else ())
         return self._given.union(allowed)
 
 
-def _inside(value: object, key: str) -> dict[str, Any]:
-    """Step into a schema by a key that only some providers use."""
-    if not isinstance(value, dict):
-        return {}
-    inner = value.get(key, value)
-    return inner if isinstance(inner, dict) else {}
+def shadow_answers(calls: Sequence[Call], conversation: int) -> Iterator[ShadowAnswer]:
+    """Pair each answer that shadow mode held back with the one that ended its turn."""
+    said = {call.turn: None if makes_calls(call.message) else call.message.text for call in calls}
+    for call in (call for call in calls if call.shadowed):
+        ours = call.message.response_metadata.get(core.SHADOW_ANSWER_KEY)
+        if rebuilt := not isinstance(ours, str):  # Version 0.1.0 stored only the fact.
+            outcome = call.round and call.round.if_allowed()
+            ours = outcome.text if isinstance(outcome, core.Answer) else None
+        theirs, tools = said[call.turn], call.round.tools if call.round else []
+        yield ShadowAnswer(conversation, call.question, ours, theirs, call.tools, rebuilt, tools)

@@ -1,4 +1,4 @@
-"""Guess, from words alone, whether an answer or a call could have been written before the results.
+"""Guess, from words alone, whether an answer could have been written before the results.
 
 What counts is the news: the words of the results that the conversation, the calls' arguments
 included, did not already hold. A model need not read a result that brings no news.
@@ -8,10 +8,6 @@ import json
 import re
 from collections.abc import Sequence, Set
 from typing import Literal
-
-from langchain_core.messages import ToolCall
-
-from ddr_middleware.measure._tokens import compact_json
 
 # "echo": the output would do as it is. "reply": a sentence written ahead would, with or without
 # fields of the output in it. "read": the model had to read the results.
@@ -33,7 +29,12 @@ _ACTION = re.compile(
     "add|append|book|cancel|create|delete|edit|insert|invite|modify|move|pay|post|publish|remove"
     "|rename|reschedule|reserve|save|schedule|send|set|share|submit|transfer|update|upload|write"
 )
-_LOOKUP = re.compile("check|fetch|find|get|list|lookup|query|read|search|show|view")
+_LOOKUP = re.compile("check|fetch|find|get|list|look|lookup|query|read|search|show|view")
+# Some of those verbs are also nouns, as in `clear_list`, so they count only if they lead.
+_ONLY_READS = re.compile(
+    rf"^(?:{_LOOKUP.pattern})(?:e?s)?\b|\b(?:describe|fetch|find|get|lookup|retrieve)(?:e?s)?\b"
+)
+_ALSO_ACTS = re.compile(r"\b(?:and|or|then|checks? (?:in|out))\b")  # As in `get_or_create`.
 
 
 def words(text: str) -> set[str]:
@@ -65,7 +66,7 @@ def classify(answer: str, tools: Sequence[str], outputs: Sequence[str], known: S
     used = news & said
     if used and len(news) <= _SMALL_RECORD_WORDS and all(map(_is_record, outputs)):
         return "reply"
-    verbs = set(map(_verb, tools))
+    verbs = set(map(verb, tools))
     if "lookup" in verbs:  # A model looks things up in order to read them.
         ahead = len(returned) <= _FEW_WORDS and not _STRUCTURE.search("".join(outputs))
     else:
@@ -73,36 +74,15 @@ def classify(answer: str, tools: Sequence[str], outputs: Sequence[str], known: S
     return "reply" if ahead else "read"
 
 
-def is_foreseeable(
-    calls: Sequence[ToolCall],
-    tools: Sequence[str],
-    outputs: Sequence[str],
-    known: Set[str],
-    unread: Set[str],
-    *,
-    passes_output: bool,
-) -> bool:
-    """Say whether calls could have been written before the round that they follow had run.
-
-    Args:
-        calls: The calls.
-        tools: The names of the tools in that round.
-        outputs: The text of their results.
-        known: The words of the conversation before those results.
-        unread: The news of all the results since the model was last called.
-        passes_output: Whether a call takes one of those outputs whole, as a reference can.
-    """
-    if any(output.strip() in _EMPTY_SEARCH for output in outputs):
-        return False
-    acts = any(_verb(call["name"]) == "action" for call in calls)
-    if acts and "lookup" in map(_verb, tools) and not passes_output:
-        return False  # The model is told to chain no action that depends on a result.
-    # Words from nowhere, as in a new query or a summary, may have been prompted by a result.
-    used = words(compact_json([list(call["args"].values()) for call in calls]))
-    return used <= known and used.isdisjoint(unread)
+def is_lookup(tool: str, description: str) -> bool:
+    """Guess that a tool changes nothing, by its name or else by how its description starts."""
+    name = " ".join(_NAME_PART.findall(tool)).lower()
+    start = " ".join(description.lower().split(maxsplit=3)[:3])
+    reads = _ONLY_READS.search(name) or (_ONLY_READS.match(start) and not _ALSO_ACTS.search(start))
+    return bool(reads) and verb(tool) != "action" and not _ALSO_ACTS.search(name)
 
 
-def _verb(tool: str) -> Literal["action", "lookup"] | None:
+def verb(tool: str) -> Literal["action", "lookup"] | None:
     """Go by the first verb in a tool's name: `send_email` acts, `get_schedule` does not."""
     for part in _NAME_PART.findall(tool):
         if _ACTION.fullmatch(part.lower()):

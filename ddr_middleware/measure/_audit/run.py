@@ -28,6 +28,7 @@ def audit(
     sample: int = SAMPLE_SIZE,
     tool_name: str = SIGNAL_NAME,
     middleware: DirectReturnMiddleware | None = None,
+    one_at_a_time: bool = False,
 ) -> AuditReport:
     """Work out what direct returns and chains would save on these conversations.
 
@@ -49,6 +50,7 @@ def audit(
         tool_name: The signal's name, if the log was made with another.
         middleware: Your configured middleware. Results are judged with its options, so its
             `failed`, `succeeded` and `formatters` are called on them. Its `decide` is not.
+        one_at_a_time: The agent cannot make parallel calls, though the log may not show it.
 
     Raises:
         ValueError: If a conversation cannot be read, or a price is neither given nor known.
@@ -63,7 +65,8 @@ def audit(
     require("tool_name", tool_name, agrees, f"left out, or the middleware's {options.tool_name!r}")
     pricing = Pricing(model, input_price, output_price, cache_price)
     chat_model = init_chat_model(judge) if isinstance(judge, str) else judge
-    tally = Tally(pricing, options, sample if chat_model else 0, are_given=middleware is not None)
+    size, are_given = sample if chat_model else 0, middleware is not None
+    tally = Tally(pricing, options, size, are_given=are_given, parallel=not one_at_a_time)
 
     for conversation in conversations_in(conversations):
         tally.add(conversation)

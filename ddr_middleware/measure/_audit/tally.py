@@ -1,45 +1,41 @@
-"""Add up conversations one at a time, keeping nothing of them but totals and shadowed answers."""
+"""Add up conversations one at a time, keeping only a few numbers of each call."""
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-
-from langchain_core.messages import BaseMessage
+from dataclasses import fields, replace
+from typing import Any
 
 from ddr_middleware._replay import SIGNAL_NAME, Options
-from ddr_middleware.measure._audit import signal, verdict
+from ddr_middleware.measure._audit import sizes, verdict
 from ddr_middleware.measure._audit.calls import Call, read_calls
 from ddr_middleware.measure._audit.configuration import as_code
-from ddr_middleware.measure._audit.costs import charges
+from ddr_middleware.measure._audit.follow import Finder
 from ddr_middleware.measure._audit.judge import ChatModel, Sample
-from ddr_middleware.measure._audit.ledger import CHAINED_SHARE, Ledger
+from ddr_middleware.measure._audit.ledger import Ledger
 from ddr_middleware.measure._audit.pricing import Pricing
 from ddr_middleware.measure._audit.report import AuditReport, EndingTool, ShadowAnswer
-from ddr_middleware.measure._audit.requests import RequestCounts
+from ddr_middleware.measure._audit.requests import RequestCounts, shadow_answers
 from ddr_middleware.measure._audit.rule import KINDS
-from ddr_middleware.measure._audit.shadow import shadow_answers
 from ddr_middleware.measure._logs import Conversation, LogError
 from ddr_middleware.measure._prices import Prices
 
 _TOP_TOOLS = 10
+_SELDOM_PARALLEL = 0.05
 
 
 class Tally:
     """The totals of an audit so far."""
 
     def __init__(
-        self, pricing: Pricing, options: Options, sample_size: int, *, are_given: bool
+        self, pricing: Pricing, options: Options, sample: int, *, are_given: bool, parallel: bool
     ) -> None:
         self._pricing = pricing
         self._options = options
-        self._sample = Sample(sample_size)
-        self._are_given = are_given
-        offered = replace(options, trigger="tool", chain=False, tool_name=SIGNAL_NAME)
-        self._signal_tokens = signal.schema_tokens(offered)
-        self._chain_tokens = signal.schema_tokens(replace(offered, chain=True))
-        self._uncached = Ledger(self._signal_tokens, self._chain_tokens)
-        self._cached = Ledger(self._signal_tokens, self._chain_tokens)
+        self._sample = Sample(sample)
+        self._are_given, self._parallel = are_given, parallel
+        self._ledgers = Ledger(cache=False), Ledger(cache=True)
+        self._finder = Finder(options.read_only)
         self._requests = RequestCounts(options, are_given=are_given)
         self._shadow_answers: list[ShadowAnswer] = []
         self._mid_turn = dict.fromkeys(("ahead", "read", "unsafe"), 0)
@@ -47,37 +43,27 @@ class Tally:
         self._answers: Counter[str] = Counter()
         self._unsafe: Counter[str] = Counter()
         self._tool_endings: Counter[str] = Counter()
-        self._tool_costs: defaultdict[str, float] = defaultdict(float)
 
     def add(self, conversation: Conversation) -> None:
-        self._counts["conversations"] += 1
-        self._counts["repeated"] += conversation.repeats
-        self._counts["unknown_items"] += conversation.unknown_items
-        self._counts["uncounted_blocks"] += _uncounted_blocks(conversation.messages)
-        calls = list(read_calls(conversation, self._options))
-        priced = list(
-            zip((c.tokens for c in calls), self._prices(conversation, calls), strict=True)
-        )
-        uncached, cached = charges(priced, cache=False), charges(priced, cache=True)
-
-        self._shadow_answers += shadow_answers(calls, self._counts["conversations"])
-        offered = self._requests.add_schemas(conversation.tools)
-        asked = any(call.chain or (call.asked and call.asked.trigger) for call in calls)
-        holds_schema = offered or (asked and any(call.tokens.logged for call in calls))
-        for at, call in enumerate(calls):
+        counts, messages = self._counts, conversation.messages
+        counts["conversations"] += 1
+        counts["repeated_conversations"] += conversation.repeats
+        counts["unknown_items"] += conversation.unknown_items
+        if not any(getattr(message, "usage_metadata", None) for message in messages):
+            blocks = (b for m in messages if isinstance(m.content, list) for b in m.content)
+            kinds = (block["type"] for block in blocks if isinstance(block, dict))
+            counts["uncounted_blocks"] += sum(kind != "text" for kind in kinds)
+        calls = list(read_calls(conversation, self._options, parallel=self._parallel))
+        prices, tools = self._prices(conversation, calls), list(sizes.offered(conversation.tools))
+        offered = self._requests.add_schemas(tools)
+        holds_schemas = offered or any(call.billed and call.billed.logged for call in calls)
+        for ledger in self._ledgers:
+            ledger.add(calls, prices, holds_schemas=holds_schemas)
+        self._finder.add(calls, {tool.name: tool.description for tool in tools})
+        self._shadow_answers += shadow_answers(calls, counts["conversations"])
+        for call in calls:
             self._requests.add(call)
-            skips = [
-                ledger.add(call, charged[at], charged[max(at - 1, 0)], holds_schema=holds_schema)
-                for ledger, charged in ((self._uncached, uncached), (self._cached, cached))
-            ]
-            self._counts["assumed"] += call.assumed and call.returned
-            self._counts["endings"] += call.ending is not None
-            self._counts["allowed"] += all(skips)
-            if call.tokens.skipped:
-                continue
-            self._count(call, uncached[at].total, has_schemas=bool(conversation.tools))
-            if call.ending and all(skips):
-                self._sample.offer(call.ending, [skip for skip in skips if skip])
+            self._count(call, has_schemas=bool(tools))
 
     def report(self, *, cache: bool, judge: ChatModel | None) -> AuditReport:
         counts = self._counts
@@ -85,41 +71,41 @@ class Tally:
             raise LogError("there is no conversation to audit")
         if not counts["model_calls"]:
             raise LogError("no conversation has an assistant message, so there is no bill to audit")
-        if not all(0 < ledger.bill < math.inf for ledger in (self._uncached, self._cached)):
+        if not all(0 < ledger.bill < math.inf for ledger in self._ledgers):
             raise ValueError("the bill is zero or infinite, so it has no shares: check the prices")
-        judged = self._sample.judge(judge, (self._uncached, self._cached)) if judge else None
+        judged = self._sample.judge(judge, self._ledgers) if judge else None
 
         requests, chains = self._requests.report(), self._requests.chains()
         allowed_rate = counts["allowed"] / max(1, counts["endings"])
-        parallel_share = counts["parallel_rounds"] / max(1, counts["rounds"])
-        observed_schema = self._requests.schema_tokens() if requests else None
-        costs = self._uncached.costs(allowed_rate, observed_schema, has_chains=bool(chains))
-        cached = None
-        if cache or counts["cache_hits"]:
-            cached = self._cached.costs(allowed_rate, observed_schema, has_chains=bool(chains))
+        shown = [name for name, found in (("requests", requests), ("chains", chains)) if found]
+        is_cached = bool(cache or counts["cache_hits"])
+        offered = replace(self._options, trigger="tool", chain=False, tool_name=SIGNAL_NAME)
+        signal = counts["signal_tokens"] = sizes.schema_tokens(offered)
+        chain = counts["chain_tokens"] = sizes.schema_tokens(replace(offered, chain=True))
+        books = []
+        for ledger in self._ledgers[: 1 + is_cached]:  # The verdict rests on the last.
+            ledger.logged_schemas = self._requests.schema_tokens() if requests else 0
+            books.append(ledger.costs(signal, chain, allowed_rate, shown))
+        costs, bill = books[0], "the cached bill" if is_cached else "the bill"
 
-        saving = (cached or costs).net_saving
-        bill = "the cached bill" if cached else "the bill"
-        if requests and saving.observed is not None:
-            options = self._requests.logged_options()
-            said = verdict.observed(saving.observed, cached or costs, requests, options, bill)
-        else:
-            ledger = self._cached if cached else self._uncached
-            said = verdict.predicted(ledger, self._options, parallel_share, bill)
+        advice = self._finder.advice(ledger.bare, self._options.follow)
+        is_seldom = counts["bare_parallel"] < _SELDOM_PARALLEL * counts["bare_rounds"]
+        adviser = verdict.Adviser(ledger, advice, bill)
+        said = other = adviser.predicted(self._options, parallel=self._parallel and not is_seldom)
+        if requests:
+            said = adviser.observed(self._requests, requests, books[-1])
+        is_better = other.net_saving >= max(0, said.net_saving) + verdict.WORTHWHILE
+        # Each of the report's whole numbers is counted under its own name.
+        totals = {f.name: counts[f.name] for f in fields(AuditReport) if f.type is int}
         return AuditReport(
-            **vars(costs),
-            cached=cached,
-            conversations=counts["conversations"],
-            model_calls=counts["model_calls"],
-            final_calls=counts["final_calls"],
-            rounds=counts["rounds"],
-            parallel_rounds=counts["parallel_rounds"],
-            parallel_share=parallel_share,
+            **dict[str, Any](vars(costs), **totals),
+            cached=books[1] if is_cached else None,
+            parallel_share=counts["parallel_rounds"] / max(1, counts["rounds"]),
             allowed_rate=allowed_rate,
             answers={kind: self._answers[kind] for kind in KINDS},
             unsafe=dict(self._unsafe.most_common()),
             ending_tools=[
-                EndingTool(name, endings, self._tool_costs[name] / costs.bill)
+                EndingTool(name, endings, self._ledgers[0].ending_costs[name] / costs.bill)
                 for name, endings in self._tool_endings.most_common(_TOP_TOOLS)
             ],
             requests=requests,
@@ -127,18 +113,14 @@ class Tally:
             verdict=said,
             prices=self._pricing.report(),
             assumed_tools=self._requests.assumed_tools(),
-            signal_tokens=self._signal_tokens,
-            counted_calls=counts["counted_calls"],
-            calls_without_schemas=counts["calls_without_schemas"],
-            uncounted_blocks=counts["uncounted_blocks"],
-            unknown_items=counts["unknown_items"],
-            repeated_conversations=counts["repeated"],
-            assumed_returns=counts["assumed"],
-            chain_tokens=self._chain_tokens,
             mid_turn_calls=self._mid_turn,
             chains=chains,
             shadow_answers=self._shadow_answers,
             assumptions=[*self._assumptions(), *self._requests.assumptions()],
+            declines=sorted(self._requests.declines.values(), key=lambda found: -found.times),
+            follow_rules=advice.rules,
+            follow_ups=dict(+self._requests.follow_ups),
+            alternative=other if is_better else None,
         )
 
     def _assumptions(self) -> Iterator[str]:
@@ -151,12 +133,6 @@ class Tally:
             )
         if self._options.decide:
             yield "Your `decide` needs a running agent, so it was not called: no veto is counted."
-        if any(self._mid_turn.values()):
-            yield (
-                f"The estimate with chains assumes that the model chains {CHAINED_SHARE:.0%} of "
-                "the calls that could have been steps, and wastes a step before each call that "
-                "could not. That is fitted to four public logs, and yours may differ widely."
-            )
         if rebuilt := sum(answer.rebuilt for answer in self._shadow_answers):
             yield f"Rebuilt {rebuilt:,} of the shadowed answers, whose text the log lacks."
 
@@ -175,33 +151,29 @@ class Tally:
             )
         return prices
 
-    def _count(self, call: Call, cost: float, *, has_schemas: bool) -> None:
-        counts = self._counts
+    def _count(self, call: Call, *, has_schemas: bool) -> None:
+        counts, ending = self._counts, call.ending
+        counts["assumed_returns"] += call.assumed and call.returned
+        counts["endings"] += ending is not None
+        counts["allowed"] += bool(ending and ending.ways)
+        counts["bare_rounds"] += bool(call.tools)
+        counts["bare_parallel"] += len(call.tools) > 1
+        if not (tokens := call.billed):
+            return
         counts["model_calls"] += 1
-        counts["rounds"] += bool(call.tools or call.chain)
-        counts["parallel_rounds"] += len(call.tools) > 1
-        counts["cache_hits"] += bool(call.tokens.cached or call.tokens.written)
-        counts["counted_calls"] += not call.tokens.logged
-        counts["calls_without_schemas"] += not (call.tokens.logged or has_schemas)
-        if call.as_step:
-            self._mid_turn["ahead" if call.as_step.foreseeable else "read"] += 1
-        elif call.round and call.tools:
-            self._mid_turn["read" if call.chain else "unsafe"] += 1
-        if not (ending := call.ending):
+        counts["rounds"] += bool(call.tools or call.writes_chain)
+        counts["parallel_rounds"] += len(call.tools) > 1 and not call.writes_chain
+        counts["cache_hits"] += bool(tokens.cached or tokens.written)
+        counts["counted_calls"] += not tokens.logged
+        counts["calls_without_schemas"] += not (tokens.logged or has_schemas)
+        if call.step:
+            self._mid_turn[call.step.kind] += 1
+        if not ending:
             return
         counts["final_calls"] += 1
+        self._tool_endings.update(ending.tools)
         if ending.unsafe:
             self._unsafe[ending.unsafe] += 1
         else:
             self._answers[ending.kind] += 1
-        for tool in ending.tools:
-            self._tool_endings[tool] += 1
-            self._tool_costs[tool] += cost / len(ending.tools)
-
-
-def _uncounted_blocks(messages: Sequence[BaseMessage]) -> int:
-    """Count the blocks, such as images, whose tokens neither we nor the log could count."""
-    if any(getattr(message, "usage_metadata", None) for message in messages):
-        return 0
-    blocks = (block for m in messages if isinstance(m.content, list) for block in m.content)
-    return sum(isinstance(block, dict) and block["type"] != "text" for block in blocks)
+            self._sample.offer(call)
