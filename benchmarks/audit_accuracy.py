@@ -1,8 +1,8 @@
-"""Compare the audit with the reference figures, labels and chain replay of real transcripts.
+"""Compare the audit with what recorded runs saved, or with the labels of real transcripts.
 
-The folder holds JSONL logs, `tools.json`, `labels.json`, `choices.json` and a `README.md` whose
-tables give each log's counts, `Ceiling` and `All three, 90`. The exit status is 1 if a target is
-missed.
+A folder of runs holds `BENCHMARK-ARM.jsonl.gz` files, with `bare` among the arms. A folder of
+transcripts holds JSONL logs, `labels.json` and a `README.md` whose tables give each log's counts,
+`Ceiling` and `All three, 90`. The exit status is 1 if a target is missed.
 """
 
 import argparse
@@ -11,18 +11,61 @@ import sys
 from collections import Counter, defaultdict
 from pathlib import Path
 
+from benchmarks._pasted import replayed
+from benchmarks._recorded import conversations
 from benchmarks._timing import print_header, print_row
-from benchmarks.chain_replay import replay
+from benchmarks.savings import PRICES as RUN_PRICES
+from benchmarks.savings import SUFFIX, cost_of
 from ddr_middleware._options import Options
 from ddr_middleware.measure import audit
 from ddr_middleware.measure._audit.calls import read_calls
 from ddr_middleware.measure._logs import to_conversation
 
+RUN_TOLERANCE = 8
 SHARE_TOLERANCE = 2
 ESTIMATE_TOLERANCE = 4
-CHAIN_TOLERANCE = 10
 MIN_AGREEMENT = 0.8
-PRICES = {"input_price": 2.5, "output_price": 10}
+PRICES = {"input_price": RUN_PRICES.input, "output_price": RUN_PRICES.output}
+
+
+def saved(runs, bare):
+    """Give the share of the bare agent's bill that these runs of its tasks saved."""
+    after, before = (
+        sum(cost_of(run, RUN_PRICES, reported=False, timed=False).bill for run in side)
+        for side in (runs, [bare[run["id"]] for run in runs])
+    )
+    return 1 - after / before
+
+
+def print_gap(log, against, verdict, measured):
+    """Print a row, and say whether the verdict is close enough."""
+    gap = 100 * (verdict.net_saving - measured)
+    print_row(log, against, f"{verdict.net_saving:.1%}", f"{measured:.1%}", f"{gap:+.1f}")
+    return abs(gap) <= RUN_TOLERANCE
+
+
+def compare_with_runs(path):
+    """Print the rows of one benchmark, given its bare run, and say which targets they meet."""
+    name = path.name.removesuffix(f"-bare{SUFFIX}")
+    files = {arm: path.with_name(f"{name}-{arm}{SUFFIX}") for arm in ("signal", "chain", "follow")}
+    arms = {arm: list(conversations(file)) for arm, file in files.items() if file.is_file()}
+    bare = {run["id"]: run for run in conversations(path)}
+    report, met = audit(bare.values(), **PRICES), {}
+    if line := report.verdict.configuration:
+        # Only a run that was offered the signal shows when the model asks with it.
+        script = "signal" if "trigger=" not in line and "signal" in arms else "bare"
+        everything = [*bare.values(), *(run for runs in arms.values() for run in runs)]
+        played = replayed(arms.get(script, bare.values()), line, everything)
+        against = f"its line, pasted and replayed on `{script}`"
+        met["its line"] = print_gap(f"{name}-bare", against, report.verdict, saved(played, bare))
+    if "follow" in arms:
+        measured = saved(arms["follow"], bare)
+        met["follow"] = print_gap(f"{name}-bare", "the `follow` run", report.verdict, measured)
+    for arm in [arm for arm in ("signal", "chain") if arm in arms]:
+        verdict = audit(arms[arm], **PRICES).verdict
+        met[arm] = print_gap(f"{name}-{arm}", "the run itself", verdict, saved(arms[arm], bare))
+    rules = [f"{rule.after} -> {rule.tool}" for rule in report.follow_rules if rule.advised]
+    return met, rules
 
 
 def reference_figures(readme):
@@ -48,16 +91,11 @@ def records_of(log):
         return list(map(json.loads, lines))
 
 
-def with_schemas(records, tools):
-    for record in records:
-        yield record | {"tools": next(tools[key] for key in tools if key in record["id"])}
-
-
 def confusion(records, labels):
     """Count the labelled answers by (label says read, rule says read)."""
     counts = Counter()
     for record in records:
-        for call in read_calls(to_conversation(record), Options()):
+        for call in read_calls(to_conversation(record), Options(), parallel=True):
             if label := labels.get(f"{record['id']}#{call.index}"):
                 counts[label == "synthesis", call.ending.kind == "read"] += 1
     return counts
@@ -92,36 +130,16 @@ def compare_with_labels(log, expected, labels):
     }
 
 
-def compare_with_replay(log, tools):
-    """Print one log's savings with its schemas on the bill, and say which targets it meets."""
-    report = audit(with_schemas(records_of(log), tools), cache=True, **PRICES)
-    replayed, gaps = replay(log, chains=True), {}
-    for bill, costs in (("uncached", report), ("cached", report.cached)):
-        gaps[bill] = 100 * (costs.chain_saving.estimate - replayed.share[bill])
-        print_row(
-            log.stem,
-            bill,
-            *(
-                f"{saving.floor:+.1%} / {saving.estimate:+.1%} / {saving.ceiling:+.1%}"
-                for saving in (costs.net_saving, costs.chain_saving)
-            ),
-            "{:+.1%} ({:+.0%} to {:+.0%})".format(replayed.share[bill], *replayed.interval[bill]),
-            f"{gaps[bill]:+.1f}",
-        )
-    # The estimate is fitted to this figure. The cached one is printed, and is further off.
-    return {"chains, uncached": abs(gaps["uncached"]) <= CHAIN_TOLERANCE}
+def check_runs(paths):
+    print_header("Log", "Compared with", "Verdict", "Measured", "Points apart")
+    results = {path.name: compare_with_runs(path) for path in paths}
+    for name, (_, rules) in results.items():
+        print(f"\nRules advised for {name}: {', '.join(rules) or 'none'}")
+    return {name: met for name, (met, _) in results.items()}
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    folder = parser.parse_args().folder
-    logs = sorted(folder.glob("*.jsonl"))
-    needed = ("README.md", "labels.json", "tools.json", "choices.json")
-    if not logs or not all((folder / name).is_file() for name in needed):
-        parser.error(f"{folder} must hold JSONL logs, and {', '.join(needed)}")
-    figures = reference_figures(folder / "README.md")
-    labels, tools = read_json(folder / "labels.json"), read_json(folder / "tools.json")
+def check_transcripts(folder):
+    figures, labels = reference_figures(folder / "README.md"), read_json(folder / "labels.json")
     print_header(
         "Log, without schemas",
         "Conversations / calls / final",
@@ -130,20 +148,22 @@ def main():
         "Rule agrees",
         "Wrongly ahead",
     )
-    met = {log: compare_with_labels(log, figures[log.stem], labels) for log in logs}
-    print()
-    print_header(
-        "Log, with schemas",
-        "Bill",
-        "Signal: floor / estimate / ceiling",
-        "With chains",
-        "Chain replay (90% interval)",
-        "Estimate less replay, points",
-    )
-    for log in logs:
-        met[log] |= compare_with_replay(log, tools)
-    missed = [f"{log.stem}: {name}" for log in logs for name, ok in met[log].items() if not ok]
-    print(f"\nMissed: {'; '.join(missed)}." if missed else "\nThe uncached figures agree.")
+    logs = sorted(folder.glob("*.jsonl"))
+    return {log.stem: compare_with_labels(log, figures[log.stem], labels) for log in logs}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    folder = parser.parse_args().folder
+    if paths := sorted(folder.glob(f"*-bare{SUFFIX}")):
+        met = check_runs(paths)
+    elif all((folder / name).is_file() for name in ("README.md", "labels.json")):
+        met = check_transcripts(folder)
+    else:
+        parser.error(f"{folder} must hold NAME-bare{SUFFIX}, or README.md and labels.json")
+    missed = [f"{log}: {name}" for log in met for name, ok in met[log].items() if not ok]
+    print(f"\nMissed: {'; '.join(missed)}." if missed else "\nThe figures agree.")
     return bool(missed)
 
 

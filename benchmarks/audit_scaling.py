@@ -22,12 +22,20 @@ FIRST_ORDER = 100_000  # Numbers of one width make the larger log exactly ten ti
 LOADS = {
     "50 to 500 conversations": lambda x: (50 * x, 1, whole),
     "One conversation, 40 to 400 turns": lambda x: (1, 40 * x, whole),
-    "20 to 200 traces of four model calls": lambda x: (20 * x, 2, traced),
+    "One turn, 80 to 800 rounds": lambda x: (1, 40 * x, unbroken),
+    "20 to 200 traces of six model calls": lambda x: (20 * x, 2, traced),
 }
 
 
 def whole(messages, number):
     yield {"model": "gpt-4o", "messages": messages}
+
+
+def unbroken(messages, number):
+    rounds = [
+        message for message in messages if "tool_calls" in message or message["role"] == "tool"
+    ]
+    return whole([messages[0], *rounds, messages[-1]], number)
 
 
 def traced(messages, number):
@@ -39,11 +47,14 @@ def traced(messages, number):
 
 def turn(n):
     function = {"name": "list_parcels" if n % 2 else "send_parcel", "arguments": f'{{"n": {n}}}'}
+    lookup = {"name": "get_parcel", "arguments": f'{{"id": {4 * n}}}'}
     parcels = [{"id": 4 * n + i, "city": "Orléans", "kilos": i} for i in range(4)]
     return [
         {"role": "user", "content": f"What about order {n}?"},
         {"role": "assistant", "tool_calls": [{"id": f"c{n}", "function": function}]},
         {"role": "tool", "tool_call_id": f"c{n}", "content": json.dumps(parcels)},
+        {"role": "assistant", "tool_calls": [{"id": f"d{n}", "function": lookup}]},
+        {"role": "tool", "tool_call_id": f"d{n}", "content": json.dumps(parcels[0])},
         {"role": "assistant", "content": f"Order {n} has four parcels, and all are on time."},
     ]
 

@@ -1,0 +1,86 @@
+"""Pastes a verdict's line into a real agent, and plays recorded conversations through it.
+
+The model says what the recorded one said, less the calls that a follow-up has made for it. So this
+measures the rules and their tokens, and not how a model takes to them.
+"""
+
+from collections import defaultdict
+from itertools import repeat
+
+from langchain.agents import create_agent
+from langchain_core.messages import AIMessage
+from langchain_core.tools import StructuredTool, ToolException
+
+from benchmarks._recorded import _turns, call_key, recorded_outputs
+from ddr_middleware import DirectReturnMiddleware
+from ddr_middleware.testing import ScriptedChatModel
+
+SIGNAL = "return_direct"
+
+
+def replayed(runs, line, recorded):
+    """Play each run. A call that it lacks is answered from the other `recorded` runs."""
+    known, by_tool = {}, defaultdict(list)
+    for run in recorded:
+        for key, results in recorded_outputs(run["messages"]).items():
+            known.setdefault(key, results[0])
+            by_tool[key[0]] += (result for result in results if result.status != "error")
+    typical = {
+        tool: sorted(results, key=lambda result: len(result.text))[len(results) // 2]
+        for tool, results in by_tool.items()
+        if results
+    }
+    return [Player(run, known | typical).play(line) for run in runs]
+
+
+class Player:
+    """The model and the tools of one conversation."""
+
+    def __init__(self, run, fallbacks):
+        self._run, self._fallbacks = run, fallbacks
+        self._outputs = recorded_outputs(run["messages"])
+        self._script, self._asked, self._followed = [], set(), set()
+
+    def play(self, line):
+        middleware = eval(line, {"DirectReturnMiddleware": DirectReturnMiddleware})
+        specs = [tool["function"] for tool in self._run["tools"]]
+        tools = [self._tool(spec) for spec in specs if spec["name"] != SIGNAL]
+        model = ScriptedChatModel(repeat(self._say))
+        agent, messages = create_agent(model, tools, middleware=[middleware]), []
+        for opening, said in _turns(self._run["messages"]):
+            self._script = said
+            messages = agent.invoke({"messages": messages + opening})["messages"]
+        return self._run | {"messages": messages, "tools": model.requests[0].tools}
+
+    def _say(self, messages):
+        while self._script:
+            said = self._script.pop(0)
+            keys = {call["id"]: call_key(call["name"], call["args"]) for call in said.tool_calls}
+            calls = [call for call in said.tool_calls if keys[call["id"]] not in self._followed]
+            self._followed -= set(keys.values())  # A call that comes again wants fresh data.
+            self._asked = {keys[call["id"]] for call in calls}
+            if calls == said.tool_calls or any(call["name"] != SIGNAL for call in calls):
+                return AIMessage(said.content, tool_calls=calls)
+            if calls and not self._script:  # Its last lookups were made for it, so it answers.
+                return calls[0]["args"].get("reply") or messages[-1].text
+        return "The recording has no answer here."
+
+    def _tool(self, spec):
+        def give(**arguments):
+            key = call_key(spec["name"], arguments)
+            if key not in self._asked:
+                self._followed.add(key)
+            own = self._outputs.get(key)
+            result = own and (own.pop(0) if len(own) > 1 else own[0])
+            result = result or self._fallbacks.get(key) or self._fallbacks[spec["name"]]
+            if result.status == "error":
+                raise ToolException(result.text)
+            return result.content
+
+        return StructuredTool(
+            name=spec["name"],
+            description=spec["description"],
+            args_schema=spec["parameters"],
+            func=give,
+            handle_tool_error=True,
+        )

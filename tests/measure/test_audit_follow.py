@@ -1,0 +1,295 @@
+"""The rules that the audit finds, pasted into a real agent and held against its bill."""
+
+import json
+from itertools import repeat
+
+import pytest
+from langchain.agents import create_agent
+from langchain_core.load import dumpd
+from langchain_core.tools import StructuredTool
+
+from ddr_middleware import DirectReturnMiddleware
+from ddr_middleware.cli import main
+from ddr_middleware.measure import audit
+from ddr_middleware.measure._audit.report import FollowRule
+from ddr_middleware.measure._audit.rule import is_lookup
+from ddr_middleware.measure._audit.sizes import message_tokens
+from ddr_middleware.measure._tokens import compact_json, count_tokens
+from ddr_middleware.testing import ScriptedChatModel, call
+from tests.measure._logs import POLICY, jsonl
+
+TOKEN_PRICES = {"input_price": 1e6, "output_price": 4e6}
+ONE_AT_A_TIME = " Make one tool call at a time."
+RULES = {
+    "find_user": {"get_user": {"user_id": "{{1}}"}},
+    "get_user": {"get_order": {"order_id": "{{1.orders.*}}"}},
+}
+READ_ONLY = ["get_order", "get_user"]
+
+
+def find_user(email: str):
+    return f"user_{email}"
+
+
+def get_user(user_id: str):
+    return json.dumps({"tier": "gold", "orders": [f"{user_id}_{n}" for n in "abc"]})
+
+
+def get_order(order_id: str):
+    goods = {"a": "lamp", "b": "kettle", "c": "stool"}[order_id[-1]]
+    return json.dumps({"id": order_id, "items": [goods], "note": "Handle with care. " * 10})
+
+
+def as_tools(**functions):
+    return [StructuredTool.from_function(f, name=n, description=".") for n, f in functions.items()]
+
+
+SHOP = as_tools(find_user=find_user, get_user=get_user, get_order=get_order)
+
+
+def orders_task(name, *, parallel=False, wanted="abc"):
+    """The rounds of a bare agent, and then its answer."""
+    orders = [call("get_order", order_id=f"user_{name}_{n}") for n in wanted]
+    goods = [json.loads(get_order(n))["items"][0] for n in wanted]
+    return [
+        [call("find_user", email=name)],
+        [call("get_user", user_id=f"user_{name}")],
+        *([orders] if parallel else [[order] for order in orders]),
+        f"As a gold member, you bought: {', '.join(goods)}.",
+    ]
+
+
+NAMES = ("ana", "bo", "cy")
+TASKS = [orders_task(name) for name in NAMES]
+
+
+class Log:
+    """A real agent's runs. Its model makes a task's calls, unless their results have come."""
+
+    def __init__(self, tasks=TASKS, middleware=None, tools=SHOP, system=ONE_AT_A_TIME):
+        self.threads, self.bill, self.model_calls = [], 0, 0
+        for task in tasks:
+            model = ScriptedChatModel(repeat(lambda sent, left=[*task]: self._say(left, sent)))
+            agent = create_agent(model, tools, middleware=[middleware] if middleware else [])
+            opening = [("system", POLICY * 5 + system), ("user", "What did I buy?")]
+            messages = agent.invoke({"messages": opening})["messages"]
+            written = [message for message in messages if getattr(message, "usage_metadata", None)]
+            for request, said in zip(model.requests, written, strict=True):
+                read = sum(count_tokens(compact_json(schema)) for schema in request.tools)
+                read += sum(map(message_tokens, request.messages))
+                said.usage_metadata = {"input_tokens": read, "output_tokens": message_tokens(said)}
+                self.bill += read + 4 * message_tokens(said)
+            self.model_calls += len(written)
+            self.threads.append({"messages": [*map(dumpd, messages)], "tools": request.tools})
+
+    @staticmethod
+    def _say(left, sent):
+        read = "".join(message.text for message in sent)
+        while not isinstance(round_ := left.pop(0), str):
+            heading = "Also called {name}({})".format
+            calls = [
+                made
+                for made in round_
+                if heading(json.dumps(made["args"], ensure_ascii=False), **made) not in read
+            ]
+            if calls:
+                return calls
+        return round_
+
+    def audited(self, **options):
+        return audit(self.threads, **TOKEN_PRICES, **options)
+
+
+def pasted(verdict):
+    return eval(verdict.configuration, {"DirectReturnMiddleware": DirectReturnMiddleware})
+
+
+def saving_when_pasted(tasks, **setting):
+    """Give the report on a bare agent, and what its line then saves on the same tasks."""
+    bare = Log(tasks, **setting)
+    report = bare.audited()
+    return report, 1 - Log(tasks, pasted(report.verdict), **setting).bill / bare.bill
+
+
+@pytest.mark.parametrize("parallel", [False, True])
+@pytest.mark.parametrize("wanted", ["abc", "a"])
+def test_the_line_saves_what_the_verdict_says(parallel, wanted):
+    tasks = [orders_task(name, parallel=parallel, wanted=wanted) for name in NAMES]
+    report, saved = saving_when_pasted(tasks)
+    options = pasted(report.verdict)._options
+    assert (options.follow, options.read_only, options.trigger) == (RULES, {*READ_ONLY}, None)
+    assert report.verdict.net_saving == pytest.approx(saved, abs=0.03)
+    assert saved > 0.4
+    assert "check that they change nothing: get_order, get_user." in report.verdict.text
+
+
+def test_each_rule_shows_how_often_it_held_and_what_goes_unused(tmp_path, capsys):
+    stops_early = [*orders_task("di")[:2], "You are a gold member."]
+    log = Log([*TASKS[:2], orders_task("cy", wanted="a"), stops_early])
+    unused = 5 * count_tokens(get_order("user_ana_a"))
+    assert log.audited().follow_rules == [
+        FollowRule("find_user", "get_user", {"user_id": "{{1}}"}, 4, 4, 0, advised=True),
+        FollowRule(
+            *("get_user", "get_order", {"order_id": "{{1.orders.*}}"}),
+            *(3, 4, pytest.approx(unused, rel=0.05), True),
+        ),
+    ]
+    (tmp_path / "log.jsonl").write_text(jsonl(log.threads), encoding="utf-8")
+    main(["audit", str(tmp_path / "log.jsonl"), "--model=gpt-4o"])
+    assert "get_user get_order 3 of 4" in " ".join(capsys.readouterr().out.split())
+
+
+def test_a_rule_whose_unused_results_cost_more_than_it_saves_is_not_advised():
+    def get_user(user_id: str):
+        return json.dumps({"orders": [f"{user_id}_{n}_a" for n in range(30)] + [f"{user_id}_a"]})
+
+    tools = as_tools(find_user=find_user, get_user=get_user, get_order=get_order)
+    report, saved = saving_when_pasted([orders_task(n, wanted="a") for n in NAMES], tools=tools)
+    advised = {rule.tool: rule.advised for rule in report.follow_rules}
+    assert advised == {"get_user": True, "get_order": False}
+    assert report.verdict.net_saving == pytest.approx(saved, abs=0.02)
+
+
+def test_one_conversation_makes_no_rule():
+    assert Log(TASKS[:1]).audited().follow_rules == []
+
+
+def two_step(first, second, output, arguments, answer="Here is my summary."):
+    """Tools and tasks in which the second tool's arguments come from the first one's output."""
+    schema = {"type": "object", "properties": {}}
+    for name, value in arguments("x").items():
+        schema["properties"][name] = {"type": "array" if isinstance(value, list) else "string"}
+    tools = [
+        StructuredTool.from_function(output, name=first, description="."),
+        StructuredTool(
+            name=second,
+            description=".",
+            args_schema=schema,
+            func=lambda **_: '[{"rating": 4, "remark": "quiet and clean"}]',
+        ),
+    ]
+    tasks = [
+        [[call(first, city=city)], [call(second) | {"args": arguments(city)}], answer]
+        for city in NAMES
+    ]
+    return tasks, tools
+
+
+@pytest.mark.parametrize(
+    ("output", "arguments"),
+    [
+        (lambda city: json.dumps({"top": {"id": f"h_{city}"}}), lambda c: {"id": f"h_{c}"}),
+        (lambda city: json.dumps([{"id": f"h_{city}"}]), lambda c: {"id": f"h_{c}", "in": "EUR"}),
+        (lambda city: str({"ids": [f"a_{city}", "b"]}), lambda c: {"ids": [f"a_{c}", "b"]}),
+        (lambda city: f"Hotels: Inn {city}\nRitz\n", lambda c: {"names": [f"Inn {c}", "Ritz"]}),
+        (lambda city: f"Inn {city}\n", lambda c: {"name": f"Inn {c}"}),
+    ],
+    ids=["nested", "with a constant", "a list at once", "lines at once", "each line"],
+)
+def test_the_shapes_of_a_rule(output, arguments):
+    tasks, tools = two_step("list_hotels", "get_reviews", output, arguments)
+    report, saved = saving_when_pasted(tasks, tools=tools)
+    assert report.verdict.net_saving == pytest.approx(saved, abs=0.02)
+    assert saved > 0.25
+
+
+@pytest.mark.parametrize("lines", [False, True])
+def test_names_and_values_from_a_log_stay_text_in_the_line(lines):
+    odd = "\"}}]), print(1) #\\ \x1b[2J\n'é"
+
+    def output(city):
+        return f"h_{city}\n" if lines else json.dumps({"id": f"h_{city}"})
+
+    def arguments(city):
+        return {f"id{odd}": f"h_{city}", "note": odd}
+
+    tasks, tools = two_step(f"list{odd}", f"get{odd}", output, arguments)
+    report, saved = saving_when_pasted(tasks, tools=tools)
+    assert report.verdict.configuration.isprintable()
+    assert saved > 0.25
+
+
+def test_a_constant_that_looks_like_a_reference_makes_no_rule():
+    tasks, tools = two_step("find", "get", lambda city: city, lambda c: {"id": c, "as": "{{1}}"})
+    assert Log(tasks, tools=tools).audited().follow_rules == []
+
+
+@pytest.mark.parametrize("second", ["cancel_booking", "charge_card", "mark_as_read"])
+def test_a_tool_that_may_change_something_is_never_a_follow_up(second):
+    tasks, tools = two_step("find", second, lambda city: f"b_{city}", lambda c: {"id": f"b_{c}"})
+    report = Log(tasks, tools=tools).audited()
+    assert not any(rule.advised for rule in report.follow_rules)
+    assert "follow" not in (report.verdict.configuration or "")
+
+
+def test_a_tool_that_the_user_calls_read_only_needs_no_check():
+    tasks, tools = two_step("find", "weather", lambda city: f"p_{city}", lambda c: {"at": f"p_{c}"})
+    own = DirectReturnMiddleware(read_only=["weather"])
+    verdict = Log(tasks, tools=tools).audited(middleware=own).verdict
+    assert pasted(verdict)._options.follow == {"find": {"weather": {"at": "{{1}}"}}}
+    assert "change nothing" not in verdict.text
+
+
+@pytest.mark.parametrize(
+    ("name", "description", "reads"),
+    [
+        ("getOrder", "", True),
+        ("github__get_issue", "", True),
+        ("order_details", "Look up an order.", True),
+        ("order_details", "", False),
+        ("get_or_create_cart", "", False),
+        ("check_out", "", False),
+        ("clear_search_history", "", False),
+        ("update_order", "Gets the order and changes it.", False),
+    ],
+)
+def test_which_tools_are_guessed_to_be_read_only(name, description, reads):
+    assert is_lookup(name, description) == reads
+
+
+def test_a_follow_up_and_a_direct_return_are_not_both_credited_for_one_round():
+    tools = as_tools(find_user=find_user, get_balance=lambda user_id: '{"balance": 1250}')
+    tasks = [
+        [[call("find_user", email=n)], [call("get_balance", user_id=f"user_{n}")], "It is 1250."]
+        for n in NAMES
+    ]
+    report, saved = saving_when_pasted(tasks, tools=tools)
+    assert report.answers["reply"] == 3
+    assert report.verdict.net_saving == pytest.approx(saved, abs=0.02)
+
+
+def following(**options):
+    return DirectReturnMiddleware(trigger=None, read_only=READ_ONLY, follow=RULES, **options)
+
+
+@pytest.mark.parametrize(
+    ("system", "wanted", "calls_saved"),
+    [(ONE_AT_A_TIME, "abc", 4), (ONE_AT_A_TIME, "a", 2), ("", "abc", 2)],
+)
+def test_follow_ups_in_a_log_are_credited_with_what_the_bills_show(system, wanted, calls_saved):
+    tasks = [orders_task(name, parallel=not system, wanted=wanted) for name in NAMES]
+    bare, live = Log(tasks, system=system), Log(tasks, following(), system=system)
+    report = live.audited()
+    assert (report.model_calls, report.bill) == (live.model_calls, pytest.approx(live.bill))
+    assert report.follow_ups == {"made": 3 * 4, "calls_saved": 3 * calls_saved}
+    assert report.verdict.net_saving == pytest.approx(1 - live.bill / bare.bill, abs=0.01)
+    assert (pasted(report.verdict)._options.follow, report.alternative) == (RULES, None)
+
+
+def test_follow_ups_are_folded_where_the_log_has_no_usage():
+    live = Log(TASKS, following())
+    for message in (message for thread in live.threads for message in thread["messages"]):
+        message["kwargs"].pop("usage_metadata", None)
+    assert live.audited().bill == pytest.approx(live.bill)
+
+
+def test_a_shadow_log_counts_the_follow_ups_that_are_still_to_be_gained():
+    report = Log(TASKS, following(shadow=True)).audited(middleware=following(shadow=True))
+    assert report.follow_ups == {"shadowed": 3 * 4}
+    saved = 1 - Log(TASKS, pasted(report.verdict)).bill / Log(TASKS).bill
+    assert report.verdict.net_saving == pytest.approx(saved, abs=0.03)
+
+
+def test_a_signal_that_is_never_used_is_a_loss_and_the_rules_are_the_alternative():
+    report = Log(TASKS, DirectReturnMiddleware()).audited()
+    assert (report.verdict.pays, pasted(report.alternative)._options.follow) == (False, RULES)
