@@ -13,6 +13,7 @@ from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, ToolCall
 from ddr_middleware._data.fields import Place, as_text, content_data, walk
 from ddr_middleware._data.reprs import read_repr
 from ddr_middleware._data.text import SEPARATOR, excerpt, text_of
+from ddr_middleware._decision.follow_ups import MAX_FOLLOW_UPS, MAX_LEVELS
 from ddr_middleware._decision.guess import fails_shown
 from ddr_middleware._decision.outcomes import Answer, Declined
 from ddr_middleware._decision.safety import passing_objections
@@ -20,6 +21,7 @@ from ddr_middleware._decision.verdict import answer_for, guarded, settle
 from ddr_middleware._middleware import DirectReturnMiddleware
 from ddr_middleware._offer.arguments import ArgumentTrigger
 from ddr_middleware._offer.folding import Folder, not_run, step_heading
+from ddr_middleware._offer.follow_ups import with_follow_ups
 from ddr_middleware._offer.tools import CHAIN_DESCRIPTION, Tools, own_tools, signal_tool
 from ddr_middleware._options import SIGNAL_NAME, Options, require
 from ddr_middleware._round.asking import Ask, sets_flag
@@ -33,10 +35,12 @@ from ddr_middleware._stored import (
     CHAIN_RESULT,
     DECLINED_KEY,
     FLAG_ARGUMENT,
+    FOLLOW_UP_CHARACTERS,
     OMITTED_ANSWER,
     REPEATED_ANSWER,
     REPLY_ARGUMENT,
     SHADOW_ANSWER_KEY,
+    SHADOW_FOLLOW_KEY,
     SHADOW_KEY,
     SIGNAL_REPLY,
     SIGNAL_RESULT,
@@ -104,9 +108,10 @@ class Replay:
         """Give the reason, if there is one, why a chain would not go past these results."""
         if self._round.chain and self._round.chain.problem:
             return Declined(Reason.BAD_CHAIN)
-        return guarded(
-            lambda: next(passing_objections(self._round, self._options, to_act=True), None)
-        )
+        # Without the earlier messages, or a long turn would be read again for each of its rounds.
+        alone = tuple(replace(e, conversation=(), index=0) for e in self._round.exchanges)
+        round_ = replace(self._round, exchanges=alone)
+        return guarded(lambda: next(passing_objections(round_, self._options, to_act=True), None))
 
 
 def options_of(middleware: DirectReturnMiddleware) -> Options:
@@ -122,12 +127,8 @@ def plain_values(result: ToolMessage) -> list[tuple[Place, str]]:
     return [(at, text) for at, text in plain if text]
 
 
-def follow_of(message: BaseMessage) -> object:
-    return message.response_metadata.get(FOLLOW_KEY)
-
-
 def is_made(message: BaseMessage) -> bool:
-    return bool(step_of(message) or follow_of(message))
+    return bool(step_of(message) or follow_up_of(message))
 
 
 def decline_of(message: BaseMessage) -> tuple[str | None, object]:
@@ -172,7 +173,8 @@ def as_sent(log: list[BaseMessage], start: int, end: int, options: Options) -> l
     """Give what the model is sent of a message, and of the steps and follow-ups after it."""
     # The next message says why a chain stopped, which its result tells the model.
     marks = log[end].response_metadata if end < len(log) else {}
-    return Folder(options, (), marks).folded(cast("list[AnyMessage]", log[start:end]))
+    exchange = with_follow_ups(cast("list[AnyMessage]", log[start:end]))
+    return Folder(options, (), marks).folded(exchange)
 
 
 def as_stored(

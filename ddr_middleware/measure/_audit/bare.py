@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
 
-from ddr_middleware._replay import ARGUMENTS, Options, follow_of, is_made, plan_of
+from ddr_middleware._replay import ARGUMENTS, Options, follow_up_of, is_made, plan_of
 from ddr_middleware.measure._audit.rule import words
 from ddr_middleware.measure._audit.sizes import texts
 
@@ -32,7 +32,7 @@ class Words:
         self.drawn_on: set[int] = set()
         for at, message in enumerate(messages):
             sources = {self._first.setdefault(w, at) for w in words("\n".join(texts(message)))}
-            if message.type == "ai" and not follow_of(message):
+            if message.type == "ai" and not follow_up_of(message):
                 self.drawn_on |= sources - {at}
 
     def known(self, text: str, at: int) -> set[str]:
@@ -61,13 +61,13 @@ def bare_rounds(
         level = len(rounds)
         for call in (call for call in message.tool_calls if not options.is_ours(call["name"])):
             at, result = results.get(call["id"] or "", (wanted, None))
-            if follow_of(message) and at >= wanted:
+            if follow_up_of(message) and at >= wanted:
                 continue
             if not is_made(message):
                 level = 0
             elif not parallel:
                 level = len(rounds)
-            elif not follow_of(message):
+            elif not follow_up_of(message):
                 level = next(depths, level)
             own = {name: value for name, value in call["args"].items() if name not in ARGUMENTS}
             rounds[level].append(({**call, "args": own}, result))

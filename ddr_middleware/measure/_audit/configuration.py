@@ -5,6 +5,7 @@ import enum
 import inspect
 from collections.abc import Mapping, Set
 from contextlib import suppress
+from dataclasses import fields
 from types import FunctionType
 
 from ddr_middleware._replay import Options
@@ -17,11 +18,12 @@ class Code(str):
 
 
 def as_code(options: Options, **instead: object) -> str:
-    given, default = vars(options) | instead, vars(Options())
+    given = {f.name: getattr(options, f.name) for f in fields(options) if f.repr} | instead
+    default = Options()
     changed = (
         f"{name}={code(sorted(value) if isinstance(value, Set) else value)}"
         for name, value in given.items()
-        if value != default[name] and not name.startswith("_")
+        if value != getattr(default, name)
     )
     return f"DirectReturnMiddleware({', '.join(changed)})"
 

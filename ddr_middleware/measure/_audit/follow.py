@@ -24,8 +24,9 @@ _MIN_SHARE = 1 / 3
 _MAX_RULES = 40  # Each is priced in a pass over the log.
 _MAX_READINGS = 8  # Of one call's arguments, where a result holds a value in several places.
 _MAX_VALUE = 200
-_KEY = re.compile(r"[^.*,{}\s]+(?: [^.*,{}\s]+)*")
-_NOT_LITERAL = re.compile(r"\{\{|NaN|Infinity")
+_KEY = re.compile(r"[\w$@#:/-]+(?: [\w-]+)*")
+# What `follow` would refuse as a constant, or take for a reference.
+_NOT_LITERAL = re.compile(r"\{[{0-9]|NaN|Infinity|[0-9]{19}|[\ud800-\udfff]")
 _WHOLE = "{{1}}"
 _LINES = "{{lines.*}}"  # A list that is printed an item a line, perhaps after a heading.
 _LINES_CODE = 'result.text.split(": ", 1)[-1].strip().splitlines()'
@@ -63,7 +64,7 @@ class _Result:
     def fan_out(self, rule: _Rule) -> int:
         """Count the values that a rule would look up after this result."""
         counts = [self.counts[reference] for reference in rule.fields]
-        makes_none = 0 in counts or (rule.each and max(counts) > core.MAX_CALLS)
+        makes_none = 0 in counts or (rule.each and max(counts) > core.MAX_FOLLOW_UPS)
         return 0 if makes_none or self.tool != rule.after else max(counts)
 
 
@@ -105,7 +106,7 @@ class Finder:
                     for rule, source in readings
                     if made.get(key, -1) < min(source.index, call.turn)  # Else it wants fresh data.
                     and (count := source.fan_out(rule))
-                    and len(text) * (count if rule.each else 1) <= core.MAX_CHARACTERS
+                    and len(text) * (count if rule.each else 1) <= core.FOLLOW_UP_CHARACTERS
                 }
                 made[key] = call.index
                 items = max([1, *(len(v) for v in asked["args"].values() if isinstance(v, list))])

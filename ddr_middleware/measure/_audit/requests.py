@@ -64,7 +64,7 @@ class RequestCounts:
         for message in call.made:
             kind = counts if core.step_of(message) else self.follow_ups
             kind["made"] += len(message.tool_calls)
-        self.follow_ups["calls_saved"] += bool(core.follow_of(call.message))
+        self.follow_ups["calls_saved"] += bool(core.follow_up_of(call.message))
         if isinstance(held := call.message.response_metadata.get(core.SHADOW_FOLLOW_KEY), list):
             self.follow_ups["shadowed"] += len(held)
         if call.shadowed and round_ and round_.replies and not call.tools:
