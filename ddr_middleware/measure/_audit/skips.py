@@ -19,7 +19,7 @@ _REQUESTS_FAULT = {
     core.Reason.NOT_TEXT,
     core.Reason.EMPTY,
     core.Reason.REPR,
-    Reason.LAYOUT,
+    core.Reason.LAYOUT,
     core.Reason.PLACEHOLDER,
     core.Reason.AMBIGUOUS_PLACEHOLDER,
 }
