@@ -1,7 +1,9 @@
 """All that `measure` takes from the core: its names, and its decision on a logged round."""
 
+import json
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -35,6 +37,7 @@ from ddr_middleware._stored import (
     CHAIN_RESULT,
     DECLINED_KEY,
     FLAG_ARGUMENT,
+    FOLLOW_KEY,
     FOLLOW_UP_CHARACTERS,
     OMITTED_ANSWER,
     REPEATED_ANSWER,
@@ -57,6 +60,9 @@ from ddr_middleware._stored import (
 FIELDS_HEADING = "\nOutput fields: "
 _REASONS = {reason.code: reason.value for reason in Reason}
 _STEP_ID = re.compile("call_[0-9a-f]{32}")
+_FOLLOW_UP = re.compile(rf"{SEPARATOR}Also called ([^\s(]+)\((\{{.*\}})\):\n")  # Frozen wording.
+
+_Placed = tuple[int, BaseMessage]
 
 
 class Replay:
@@ -66,6 +72,7 @@ class Replay:
         index: The position of the message that made the calls.
         stopped: Whether it is a chain that did not make all of its steps.
         alone: Whether a model call was spent on the signal alone.
+        followed: Whether follow-ups were made after it.
     """
 
     def __init__(self, round_: RoundFacts, options: Options) -> None:
@@ -74,6 +81,7 @@ class Replay:
         self.is_chain = round_.chain is not None
         self.stopped = round_.running_chain is not None
         self.alone = round_.was_read or not round_.calls
+        self.followed = bool(round_.follow_ups)
         self.pairs = [(record.call, record.result) for record in round_.records]
         self.tools = list(dict.fromkeys(record.tool for record in round_.records))
         self.replies = round_.replies
@@ -177,14 +185,58 @@ def as_sent(log: list[BaseMessage], start: int, end: int, options: Options) -> l
     return Folder(options, (), marks).folded(exchange)
 
 
-def as_stored(
-    messages: Sequence[BaseMessage], options: Options
-) -> Iterator[tuple[int, BaseMessage]]:
+def as_stored(messages: Sequence[BaseMessage], options: Options) -> Iterator[_Placed]:
     """Give the messages as a thread stores them, each with its position in the log.
 
-    A logged request holds a chain's steps as one result, and some shapes drop their markers. A
-    step that is rebuilt has the position of its chain's call.
+    A logged request holds steps and follow-ups inside one result, and some shapes drop a step's
+    marker. A message that is rebuilt has the position of one before it.
     """
+    return _with_follow_ups_apart(_with_steps_apart(messages, options))
+
+
+def _with_follow_ups_apart(placed: Iterable[_Placed]) -> Iterator[_Placed]:
+    levels: defaultdict[int, list[tuple[str, ToolCall, ToolMessage]]] = defaultdict(list)
+
+    def rebuilt() -> Iterator[BaseMessage]:
+        for level, made in sorted(levels.items()):
+            marker = {"level": level, "after": {call["id"]: after for after, call, _ in made}}
+            metadata = {FOLLOW_KEY: marker, "model_name": None}
+            yield AIMessage("", tool_calls=[c for _, c, _ in made], response_metadata=metadata)
+            yield from (result for _, _, result in made)
+        levels.clear()
+
+    last = 0
+    for at, message in placed:
+        if isinstance(message, ToolMessage):
+            message, follow_ups = _split(message)
+            outputs = [(0, message)]
+            for call, result in follow_ups:
+                # The text does not say which output it followed, but its arguments came from it.
+                values = [str(value) for value in call["args"].values()]
+                level, source = max(outputs, key=lambda o: sum(v in o[1].text for v in values))
+                levels[level + 1].append((source.tool_call_id, call, result))
+                outputs.append((level + 1, result))
+        elif not is_made(message):
+            yield from ((last, made) for made in rebuilt())
+        yield (last := at), message
+    yield from ((last, made) for made in rebuilt())
+
+
+def _split(result: ToolMessage) -> tuple[ToolMessage, list[tuple[ToolCall, ToolMessage]]]:
+    """Give a result's own output, and the follow-ups that were sent at the end of it."""
+    own, *parts = _FOLLOW_UP.split(text_of(result) or "", MAX_FOLLOW_UPS)
+    made = []
+    for at in range(0, len(parts), 3):
+        name, arguments, output = parts[at : at + 3]
+        try:
+            call = ToolCall(name=name, args=json.loads(arguments), id=f"{result.tool_call_id}+{at}")
+        except (ValueError, RecursionError):
+            return result, []
+        made.append((call, ToolMessage(output, tool_call_id=call["id"], name=name)))
+    return (result.model_copy(update={"content": own}) if made else result), made
+
+
+def _with_steps_apart(messages: Sequence[BaseMessage], options: Options) -> Iterator[_Placed]:
     chain_id, start, plan, made = "", 0, None, 0
     rebuilt: list[BaseMessage] = []
     stop: dict[str, object] = {}

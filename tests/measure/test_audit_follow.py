@@ -6,6 +6,7 @@ from itertools import repeat
 import pytest
 from langchain.agents import create_agent
 from langchain_core.load import dumpd
+from langchain_core.messages import convert_to_openai_messages
 from langchain_core.tools import StructuredTool
 
 from ddr_middleware import DirectReturnMiddleware
@@ -67,7 +68,7 @@ class Log:
     """A real agent's runs. Its model makes a task's calls, unless their results have come."""
 
     def __init__(self, tasks=TASKS, middleware=None, tools=SHOP, system=ONE_AT_A_TIME):
-        self.threads, self.bill, self.model_calls = [], 0, 0
+        self.threads, self.requests, self.bill = [], [], 0
         for task in tasks:
             model = ScriptedChatModel(repeat(lambda sent, left=[*task]: self._say(left, sent)))
             agent = create_agent(model, tools, middleware=[middleware] if middleware else [])
@@ -79,7 +80,9 @@ class Log:
                 read += sum(map(message_tokens, request.messages))
                 said.usage_metadata = {"input_tokens": read, "output_tokens": message_tokens(said)}
                 self.bill += read + 4 * message_tokens(said)
-            self.model_calls += len(written)
+                sent, answer = map(convert_to_openai_messages, (request.messages, said))
+                response = {"choices": [{"message": answer}]}
+                self.requests.append({"messages": sent, "tools": request.tools, **response})
             self.threads.append({"messages": [*map(dumpd, messages)], "tools": request.tools})
 
     @staticmethod
@@ -143,7 +146,9 @@ def test_a_rule_whose_unused_results_cost_more_than_it_saves_is_not_advised():
     def get_user(user_id: str):
         return json.dumps({"orders": [f"{user_id}_{n}_a" for n in range(30)] + [f"{user_id}_a"]})
 
-    tools = as_tools(find_user=find_user, get_user=get_user, get_order=get_order)
+    tools = as_tools(
+        find_user=find_user, get_user=get_user, get_order=lambda order_id: get_order(order_id) * 4
+    )
     report, saved = saving_when_pasted([orders_task(n, wanted="a") for n in NAMES], tools=tools)
     advised = {rule.tool: rule.advised for rule in report.follow_rules}
     assert advised == {"get_user": True, "get_order": False}
@@ -266,14 +271,20 @@ def following(**options):
     ("system", "wanted", "calls_saved"),
     [(ONE_AT_A_TIME, "abc", 4), (ONE_AT_A_TIME, "a", 2), ("", "abc", 2)],
 )
-def test_follow_ups_in_a_log_are_credited_with_what_the_bills_show(system, wanted, calls_saved):
+@pytest.mark.parametrize("shape", ["threads", "requests"])
+def test_follow_ups_in_a_log_are_credited_as_the_bills_show(shape, system, wanted, calls_saved):
     tasks = [orders_task(name, parallel=not system, wanted=wanted) for name in NAMES]
     bare, live = Log(tasks, system=system), Log(tasks, following(), system=system)
-    report = live.audited()
-    assert (report.model_calls, report.bill) == (live.model_calls, pytest.approx(live.bill))
+    report = audit(getattr(live, shape), **TOKEN_PRICES)
+    assert (report.model_calls, report.bill) == (len(live.requests), pytest.approx(live.bill))
     assert report.follow_ups == {"made": 3 * 4, "calls_saved": 3 * calls_saved}
     assert report.verdict.net_saving == pytest.approx(1 - live.bill / bare.bill, abs=0.01)
     assert (pasted(report.verdict)._options.follow, report.alternative) == (RULES, None)
+
+
+def test_output_that_only_resembles_a_follow_up_is_the_tools_own():
+    tasks, tools = two_step("find", "get", lambda city: "a\n\nAlso called b({c}):\nd", lambda c: {})
+    assert Log(tasks, tools=tools).audited().follow_ups == {}
 
 
 def test_follow_ups_are_folded_where_the_log_has_no_usage():

@@ -81,8 +81,8 @@ def ending(answer: AIMessage, round_: core.Replay, seen: Words, options: core.Op
     kind: Kind = "read"
     if core.is_direct_return(answer):
         kind = "reply" if round_.replies else "echo"
-    # The rule cannot see what an image told the model.
-    elif all(core.text_of(result) is not None for result in shown):
+    # The rule cannot see what an image or a follow-up told the model.
+    elif not round_.followed and all(core.text_of(result) is not None for result in shown):
         kind = classify(answer.text, tools, outputs, seen.known("\n".join(outputs), round_.index))
     return Skip("read" if kind == "reply" and not may_reply else kind, ways, tools)
 
