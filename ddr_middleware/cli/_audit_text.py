@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from ddr_middleware.cli._terminal import one_line, table
-from ddr_middleware.measure._audit import AuditReport, Costs, ShadowAnswer, Verdict
+from ddr_middleware.measure._audit.report import AuditReport, Costs, ShadowAnswer, Verdict
 from ddr_middleware.measure._logs import LogReader
 
 _WIDTH = 88

@@ -4,14 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ddr_middleware.cli._terminal import one_line, table
-from ddr_middleware.measure import EvalReport
-from ddr_middleware.measure._eval import (
-    ARMS,
-    MEASURES,
-    MISSED_REASONS,
-    Difference,
-    Measure,
-)
+from ddr_middleware.measure._eval.arms import ARMS
+from ddr_middleware.measure._eval.grading import MISSED_REASONS
+from ddr_middleware.measure._eval.intervals import Difference
+from ddr_middleware.measure._eval.report import MEASURES, EvalReport, Measure
 
 _EXAMPLES = 3
 _FEW_TASKS = 20

@@ -12,7 +12,7 @@ from langchain_core.exceptions import (
 from langchain_core.language_models import BaseChatModel
 
 from ddr_middleware.cli._terminal import CommandError
-from ddr_middleware.measure._eval import classify
+from ddr_middleware.measure._errors import classify
 
 _KEY_VARIABLES = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
 _TIMEOUT_SECONDS = 300

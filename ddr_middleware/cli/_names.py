@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from ddr_middleware.cli._terminal import CommandError
-from ddr_middleware.measure._eval import summary
+from ddr_middleware.measure._errors import summary
 
 
 def load_named(spec: str, advice: str) -> Any:

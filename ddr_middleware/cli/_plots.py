@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ddr_middleware.cli._terminal import CommandError
-from ddr_middleware.measure._audit import MissingExtraError, require
+from ddr_middleware.measure._errors import MissingExtraError, require
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

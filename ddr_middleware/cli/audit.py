@@ -15,14 +15,11 @@ from ddr_middleware.cli._names import load_named
 from ddr_middleware.cli._plots import check_destination, save_plot
 from ddr_middleware.cli._terminal import CommandError
 from ddr_middleware.measure import AuditReport, audit, plot_audit
-from ddr_middleware.measure._audit import (
-    SAMPLE_SIZE,
-    JudgeError,
-    MissingExtraError,
-    UnknownPriceError,
-    require,
-)
+from ddr_middleware.measure._audit.judge import JudgeError
+from ddr_middleware.measure._audit.run import SAMPLE_SIZE
+from ddr_middleware.measure._errors import MissingExtraError, require
 from ddr_middleware.measure._logs import LogReader
+from ddr_middleware.measure._prices import UnknownPriceError
 
 _PAIRS_SHOWN = 20
 

@@ -12,7 +12,8 @@ from ddr_middleware.cli._names import load_named
 from ddr_middleware.cli._plots import check_destination, save_plot
 from ddr_middleware.cli._terminal import CommandError, one_line
 from ddr_middleware.measure import evaluate, plot_eval
-from ddr_middleware.measure._eval import ProviderError, distinct_arms
+from ddr_middleware.measure._errors import ProviderError
+from ddr_middleware.measure._eval.arms import distinct_arms
 
 _AGENT_FORM = "Name the agent as module:factory, such as app.agent:build"
 

@@ -4,8 +4,12 @@ Importing this package needs nothing more than the core. Pricing, token counting
 need the ``measure`` extra, and say so when they are first used.
 """
 
-from ddr_middleware.measure._audit import AuditReport, audit, plot_audit
-from ddr_middleware.measure._eval import EvalReport, evaluate, plot_eval
+from ddr_middleware.measure._audit.plot import plot_audit
+from ddr_middleware.measure._audit.report import AuditReport
+from ddr_middleware.measure._audit.run import audit
+from ddr_middleware.measure._eval.api import evaluate
+from ddr_middleware.measure._eval.plot import plot_eval
+from ddr_middleware.measure._eval.report import EvalReport
 from ddr_middleware.measure._trace import plot_trace
 
 __all__ = [

@@ -11,21 +11,7 @@ from typing import Any, Literal
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
 
-from ddr_middleware._replay import (
-    CHAIN_NAME,
-    CHAIN_RESULT,
-    SHADOW_KEY,
-    SIGNAL_RESULT,
-    BadChainError,
-    Options,
-    fails_shown,
-    follow_up_of,
-    has_reliable_status,
-    is_direct_result,
-    is_direct_return,
-    read_plan,
-    step_of,
-)
+import ddr_middleware._replay as core
 
 Kind = Literal["message", "model", "tool", "failure", "step", "follow", "direct", "gap"]
 
@@ -71,19 +57,19 @@ def read_events(messages: Sequence[BaseMessage]) -> list[Event]:
                 events.append(_result(step, name, message))
             elif not isinstance(message, AIMessage):
                 events.append(Event(step, "message", _speaker(message), text))
-            elif is_direct_return(message):
+            elif core.is_direct_return(message):
                 events.append(Event(step, "direct", "Direct return: no model call", text))
-            elif made := step_of(message):
+            elif made := core.step_of(message):
                 heading = f"Chain step {made.get('step')}: no model call"
                 events.append(Event(step, "step", heading, text, _calls(message)))
-            elif made := follow_up_of(message):
+            elif made := core.follow_up_of(message):
                 heading = f"Follow-ups, level {made.get('level')}: no model call"
                 events.append(Event(step, "follow", heading, text, _calls(message)))
             elif has_metadata and not (_has_model_metadata(message) or _calls(message)):
                 events.append(Event(step, "message", "Assistant: no call recorded", text))
             else:
                 model_calls += 1
-                shadow = " (skippable)" if SHADOW_KEY in message.response_metadata else ""
+                shadow = " (skippable)" if core.SHADOW_KEY in message.response_metadata else ""
                 heading = f"Model call {model_calls}{shadow}"
                 events.append(Event(step, "model", heading, text, _calls(message)))
     return events
@@ -122,13 +108,13 @@ def _steps(messages: Sequence[BaseMessage]) -> Iterator[list[BaseMessage]]:
 
 
 def _is_own_result(message: BaseMessage) -> bool:
-    return isinstance(message, ToolMessage) and message.content in (SIGNAL_RESULT, CHAIN_RESULT)
+    return message.type == "tool" and message.content in (core.SIGNAL_RESULT, core.CHAIN_RESULT)
 
 
 def _has_model_metadata(message: BaseMessage) -> bool:
     return (
         isinstance(message, AIMessage)
-        and not (is_direct_return(message) or step_of(message) or follow_up_of(message))
+        and not (core.is_direct_return(message) or core.is_made(message))
         and bool(message.usage_metadata or message.response_metadata)
     )
 
@@ -142,7 +128,8 @@ def _speaker(message: BaseMessage) -> str:
 def _result(step: int, name: str, message: ToolMessage) -> Event:
     if message.status == "error":
         return Event(step, "failure", f"Failed: {name}", _text(message))
-    if not (is_direct_result(message) or has_reliable_status(message)) and fails_shown(message):
+    is_vouched_for = core.is_direct_result(message) or core.has_reliable_status(message)
+    if not is_vouched_for and core.fails_shown(message):
         return Event(step, "failure", f"Looks failed: {name}", _text(message))
     return Event(step, "tool", f"Tool: {name}", _text(message))
 
@@ -174,9 +161,9 @@ def _calls(message: AIMessage) -> list[str]:
 
 def _call_lines(call: ToolCall) -> list[str]:
     """Spell a call, or a chain as the calls that it stands for."""
-    if call["name"] == CHAIN_NAME:
-        with suppress(BadChainError):
-            plan = read_plan(call, Options(chain=True))
+    if call["name"] == core.CHAIN_NAME:
+        with suppress(core.BadChainError):
+            plan = core.read_plan(call, core.Options(chain=True))
             return [f"{step.number}. {_spelled(step.tool, step.args)}" for step in plan.written]
     return [_spelled(call["name"], call["args"])]
 

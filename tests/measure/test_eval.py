@@ -17,8 +17,8 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import interrupt
 
 from ddr_middleware.measure import evaluate, plot_eval
-from ddr_middleware.measure._eval import distinct_arms
-from ddr_middleware.measure._eval.benchmark import build_agent
+from ddr_middleware.measure._eval.arms import distinct_arms
+from ddr_middleware.measure._eval.benchmark.office import build_agent
 from ddr_middleware.testing import ScriptedChatModel, chain
 from tests.support import eval_models
 from tests.support.eval_models import TASKS

@@ -12,6 +12,7 @@ from ddr_middleware.measure._audit.bare import ONE_AT_A_TIME, Pair, Words, bare_
 from ddr_middleware.measure._audit.costs import Tokens
 from ddr_middleware.measure._audit.skips import Skip, as_step, ending, makes_calls, step
 from ddr_middleware.measure._logs import Conversation
+from ddr_middleware.measure._logs.usage import Usage
 from ddr_middleware.measure._tokens import compact_json, count_tokens
 
 
@@ -100,7 +101,10 @@ def read_calls(
             prompt += sent
             continue
         is_saved = core.is_direct_return(head) or core.is_made(head)
-        used = _logged_tokens(head) or Tokens(prompt, sizes.message_tokens(head), skipped=is_saved)
+        if head.usage_metadata:
+            used = Tokens(**vars(Usage.of(head.usage_metadata)), logged=True)
+        else:
+            used = Tokens(prompt, sizes.message_tokens(head), skipped=is_saved)
         prompt = used.input + sent  # Later counts start from the last figure that is known.
         wanted = max((at + 1 for at in range(start + 1, end) if at in words.drawn_on), default=end)
         split = bare_rounds(exchange, options, wanted - start, parallel=parallel)
@@ -155,11 +159,3 @@ def _bare_tokens(
         added += written + sum(sizes.message_tokens(result) for _, result in pairs if result)
         tokens.append(Tokens(read + added, following, skipped=True))
     return tokens[:-1], added
-
-
-def _logged_tokens(message: AIMessage) -> Tokens | None:
-    if not (usage := message.usage_metadata):
-        return None
-    cache = usage["input_token_details"]
-    read, written = cache["cache_read"], cache["cache_creation"]
-    return Tokens(usage["input_tokens"], usage["output_tokens"], read, written, logged=True)

@@ -4,24 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ddr_middleware.measure._logs.usage import Usage
 from ddr_middleware.measure._prices import Prices
 
 MIN_CACHED_TOKENS = 1024
 
 
 @dataclass(frozen=True)
-class Tokens:
-    """The tokens of one call.
+class Tokens(Usage):
+    """The tokens of one call. If it was `skipped`, the middleware saved it, so it is on no bill."""
 
-    Attributes:
-        cached: The logged part of its input that was read from a cache. Likewise `written`.
-        skipped: Whether the middleware saved this call, so that it is on no bill.
-    """
-
-    input: int
-    output: int
-    cached: int = 0
-    written: int = 0
     logged: bool = False
     skipped: bool = False
 

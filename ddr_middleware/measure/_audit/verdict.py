@@ -57,10 +57,7 @@ class Adviser:
             text = f"even if the model asked whenever it could, that would {change} {self.bill}"
             return Verdict(False, asking.net, None, f"{_NO}: {text}.")
         if best.options.trigger:
-            notes.append(
-                "Add shadow=True at first, and audit that log to see how often the model asks. If "
-                "this is that log, it never asked, and your result is the floor."
-            )
+            notes.append("Audit a log with shadow=True first: if it never asks, you get the floor.")
         condition = ", if the model asks whenever it could" if best.net else ""
         text = f"This can pay: it would save about {net:.1%} of {self.bill}{condition}."
         return self._pays(net, best.options, " ".join([text, *notes]), with_rules=followed > 0)

@@ -9,6 +9,7 @@ from langchain_core.language_models import BaseChatModel
 from ddr_middleware.measure._errors import EvalError, MissingExtraError
 from ddr_middleware.measure._eval import benchmark
 from ddr_middleware.measure._eval.arms import Factory, check_tool_names, choose_arms
+from ddr_middleware.measure._eval.benchmark.office import build_agent
 from ddr_middleware.measure._eval.identity import identify, model_name
 from ddr_middleware.measure._eval.journal import is_begun, open_journal
 from ddr_middleware.measure._eval.report import EvalReport, compare
@@ -68,7 +69,7 @@ def evaluate(
     prices = given_prices(input_price, output_price)
     with suppress(MissingExtraError):  # No other measure needs a price.
         prices = prices or known_prices(name)
-    factory = benchmark.build_agent if agent is None else agent
+    factory = build_agent if agent is None else agent
     chosen = choose_arms(factory, arms)
     loaded = load_tasks(benchmark.TASK_FILE if tasks is None else tasks)
     if tasks is None and results is not None:

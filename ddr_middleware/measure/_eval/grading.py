@@ -9,20 +9,13 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
 
-from ddr_middleware._replay import (
-    ANSWER_KEY,
-    DECLINED_KEY,
-    SEPARATOR,
-    SIGNAL_REPLY,
-    Reason,
-    is_direct_return,
-)
+import ddr_middleware._replay as core
 from ddr_middleware.measure._errors import EvalError
 from ddr_middleware.measure._eval.task import EvalTask
 from ddr_middleware.measure._eval.wording import mentions, reproduces, unmatched
 
 # Why a return was missed, by code: the middleware's reasons, and those that it cannot know.
-MISSED_REASONS = {reason.code: str(reason) for reason in Reason} | {
+MISSED_REASONS = {reason.code: str(reason) for reason in core.Reason} | {
     "not_asked": "the model did not ask",
     "unfinished": "the run gave no answer",
     "not_recorded": "the run was saved by 0.1.0",
@@ -82,7 +75,7 @@ def grade(task: EvalTask, messages: Sequence[BaseMessage], *, unfinished: str = 
 
 def _why_called(messages: Sequence[BaseMessage]) -> str:
     """Give the turn's last decline. A model that did ask may not ask again after one."""
-    declines = (message.response_metadata.get(DECLINED_KEY) for message in reversed(messages))
+    declines = (message.response_metadata.get(core.DECLINED_KEY) for message in reversed(messages))
     return next((str(declined["reason"]) for declined in declines if declined), "not_asked")
 
 
@@ -90,17 +83,17 @@ def _ending(messages: Sequence[BaseMessage]) -> tuple[str, bool]:
     """Give the answer, and whether it skipped the model."""
     # LangChain's static flag ends a turn on the results themselves.
     if results := list(takewhile(lambda m: isinstance(m, ToolMessage), reversed(messages))):
-        return SEPARATOR.join(result.text for result in reversed(results)), True
+        return core.SEPARATOR.join(result.text for result in reversed(results)), True
     last = messages[-1]
-    return (str(last.text) if isinstance(last, AIMessage) else ""), is_direct_return(last)
+    return (str(last.text) if isinstance(last, AIMessage) else ""), core.is_direct_return(last)
 
 
 def _replied_after_reading(rounds: list[list[ToolCall]], last: BaseMessage) -> bool:
     """Tell a reply that came in a signal on its own: the model had the results by then."""
-    if not is_direct_return(last):
+    if not core.is_direct_return(last):
         return False
-    answered = last.response_metadata[ANSWER_KEY]["tool_call_ids"]
-    replies = [str(call["args"].get(SIGNAL_REPLY) or "").strip() for call in rounds[-1]]
+    answered = last.response_metadata[core.ANSWER_KEY]["tool_call_ids"]
+    replies = [str(call["args"].get(core.SIGNAL_REPLY) or "").strip() for call in rounds[-1]]
     return any(replies) and all(call["id"] not in answered for call in rounds[-1])
 
 

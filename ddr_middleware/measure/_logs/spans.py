@@ -8,7 +8,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
-from ddr_middleware._replay import ANSWER_KEY, follow_up_of, step_of
+from ddr_middleware._replay import ANSWER_KEY, is_made
 from ddr_middleware.measure._errors import LogError
 from ddr_middleware.measure._logs.conversations import (
     Conversation,
@@ -146,7 +146,7 @@ class Trace:
                 state = read_messages(messages_in(span.outputs[0]))
                 asked = None
                 for at, message in enumerate(state):
-                    if step_of(message) or follow_up_of(message):
+                    if is_made(message):
                         continue  # No model call made it, so it belongs to the call before.
                     if asked is not None and markers(message):
                         sequels[_call_ids(state[asked])] = state[asked + 1 : at + 1]

@@ -6,10 +6,6 @@ and for actions, and leave the wording free. An action that a task does not ask 
 
 from pathlib import Path
 
-from ddr_middleware.measure._eval.benchmark.office import build_agent
-
 TASK_FILE = Path(__file__).with_name("tasks.jsonl")
 # Version 0.1.0 had only the first tasks of the file, and its saved results name just those.
 TASKS_IN_0_1_0 = 50
-
-__all__ = ["TASKS_IN_0_1_0", "TASK_FILE", "build_agent"]
