@@ -52,6 +52,7 @@ ifdef RUNS
 	$(BIN)/python -m benchmarks.savings "$(RUNS)"
 	$(BIN)/python -m benchmarks.follow_replay "$(RUNS)"
 	$(BIN)/python -m benchmarks.dojo_playback "$(RUNS)"
+	$(BIN)/python -m benchmarks.audit_accuracy "$(RUNS)"
 endif
 
 notebooks: .venv/.notebooks  ## Open the notebooks in JupyterLab

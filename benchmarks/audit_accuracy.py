@@ -7,8 +7,10 @@ transcripts holds JSONL logs, `labels.json` and a `README.md` whose tables give 
 
 import argparse
 import json
+import logging
 import sys
 from collections import Counter, defaultdict
+from itertools import product
 from pathlib import Path
 
 from benchmarks._pasted import replayed
@@ -21,6 +23,7 @@ from ddr_middleware.measure import audit
 from ddr_middleware.measure._audit.calls import read_calls
 from ddr_middleware.measure._logs import to_conversation
 
+ARMS = ("bare", "signal", "chain", "follow", "follow-argument")
 RUN_TOLERANCE = 8
 SHARE_TOLERANCE = 2
 ESTIMATE_TOLERANCE = 4
@@ -30,9 +33,10 @@ PRICES = {"input_price": RUN_PRICES.input, "output_price": RUN_PRICES.output}
 
 def saved(runs, bare):
     """Give the share of the bare agent's bill that these runs of its tasks saved."""
+    by_id = {run["id"]: run for run in bare}
     after, before = (
         sum(cost_of(run, RUN_PRICES, reported=False, timed=False).bill for run in side)
-        for side in (runs, [bare[run["id"]] for run in runs])
+        for side in (runs, [by_id[run["id"]] for run in runs])
     )
     return 1 - after / before
 
@@ -44,28 +48,37 @@ def print_gap(log, against, verdict, measured):
     return abs(gap) <= RUN_TOLERANCE
 
 
-def compare_with_runs(path):
-    """Print the rows of one benchmark, given its bare run, and say which targets they meet."""
-    name = path.name.removesuffix(f"-bare{SUFFIX}")
-    files = {arm: path.with_name(f"{name}-{arm}{SUFFIX}") for arm in ("signal", "chain", "follow")}
-    arms = {arm: list(conversations(file)) for arm, file in files.items() if file.is_file()}
-    bare = {run["id"]: run for run in conversations(path)}
-    report, met = audit(bare.values(), **PRICES), {}
-    if line := report.verdict.configuration:
-        # Only a run that was offered the signal shows when the model asks with it.
-        script = "signal" if "trigger=" not in line and "signal" in arms else "bare"
-        everything = [*bare.values(), *(run for runs in arms.values() for run in runs)]
-        played = replayed(arms.get(script, bare.values()), line, everything)
-        against = f"its line, pasted and replayed on `{script}`"
-        met["its line"] = print_gap(f"{name}-bare", against, report.verdict, saved(played, bare))
+def saved_by_line(verdict, arms, tasks):
+    """Give what a verdict's line saves on these tasks, when it is pasted into a real agent."""
+    if not (line := verdict.configuration):
+        return 0
+    # Only a run that was offered the signal shows when the model asks with it.
+    script = arms["signal" if "trigger=" not in line and "signal" in arms else "bare"]
+    everything = [run for runs in arms.values() for run in runs]
+    played = replayed([run for run in script if run["id"] in tasks], line, everything)
+    return saved(played, arms["bare"])
+
+
+def compare_with_runs(name, arms, held_out):
+    """Print the rows of one benchmark or suite, and say which targets they meet."""
+    bare, met = arms["bare"], {}
+    ids = [run["id"] for run in bare]
+    verdict = audit(bare, **PRICES).verdict
+    measured = saved_by_line(verdict, arms, ids)
+    met["its line"] = print_gap(f"{name}-bare", "its line, replayed", verdict, measured)
+    if held_out:
+        for half in (0, 1):
+            found = audit(bare[half::2], **PRICES).verdict
+            measured = saved_by_line(found, arms, ids[1 - half :: 2])
+            print_gap(f"{name}-bare, half {half + 1}", "its line, on the other", found, measured)
     if "follow" in arms:
         measured = saved(arms["follow"], bare)
-        met["follow"] = print_gap(f"{name}-bare", "the `follow` run", report.verdict, measured)
-    for arm in [arm for arm in ("signal", "chain") if arm in arms]:
-        verdict = audit(arms[arm], **PRICES).verdict
-        met[arm] = print_gap(f"{name}-{arm}", "the run itself", verdict, saved(arms[arm], bare))
-    rules = [f"{rule.after} -> {rule.tool}" for rule in report.follow_rules if rule.advised]
-    return met, rules
+        met["advice"] = print_gap(f"{name}-bare", "the `follow` run", verdict, measured)
+    for arm, runs in arms.items():
+        if runs is not bare:
+            observed = audit(runs, **PRICES).verdict
+            met[arm] = print_gap(f"{name}-{arm}", "the run itself", observed, saved(runs, bare))
+    return met
 
 
 def reference_figures(readme):
@@ -130,12 +143,16 @@ def compare_with_labels(log, expected, labels):
     }
 
 
-def check_runs(paths):
+def check_runs(paths, by_suite):
+    logging.getLogger("ddr_middleware").setLevel(logging.ERROR)  # A line names every suite's tools.
     print_header("Log", "Compared with", "Verdict", "Measured", "Points apart")
-    results = {path.name: compare_with_runs(path) for path in paths}
-    for name, (_, rules) in results.items():
-        print(f"\nRules advised for {name}: {', '.join(rules) or 'none'}")
-    return {name: met for name, (met, _) in results.items()}
+    groups = defaultdict(lambda: defaultdict(list))
+    for path, arm in product(paths, ARMS):
+        name = path.name.removesuffix(f"-bare{SUFFIX}")
+        file = path.with_name(f"{name}-{arm}{SUFFIX}")
+        for run in conversations(file) if file.is_file() else ():
+            groups[run["id"].rpartition("/")[0] if by_suite else name][arm].append(run)
+    return {name: compare_with_runs(name, arms, not by_suite) for name, arms in groups.items()}
 
 
 def check_transcripts(folder):
@@ -155,9 +172,11 @@ def check_transcripts(folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    folder = parser.parse_args().folder
+    parser.add_argument("--by-suite", action="store_true", help="audit each suite's runs apart")
+    arguments = parser.parse_args()
+    folder = arguments.folder
     if paths := sorted(folder.glob(f"*-bare{SUFFIX}")):
-        met = check_runs(paths)
+        met = check_runs(paths, arguments.by_suite)
     elif all((folder / name).is_file() for name in ("README.md", "labels.json")):
         met = check_transcripts(folder)
     else:
