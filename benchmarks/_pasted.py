@@ -11,7 +11,7 @@ from langchain.agents import create_agent
 from langchain_core.messages import AIMessage
 from langchain_core.tools import StructuredTool, ToolException
 
-from benchmarks._recorded import _turns, call_key, recorded_outputs
+from benchmarks._recorded import _turns, call_key, covers, recorded_outputs
 from ddr_middleware import DirectReturnMiddleware
 from ddr_middleware.testing import ScriptedChatModel
 
@@ -55,10 +55,10 @@ class Player:
     def _say(self, messages):
         while self._script:
             said = self._script.pop(0)
-            keys = {call["id"]: call_key(call["name"], call["args"]) for call in said.tool_calls}
-            calls = [call for call in said.tool_calls if keys[call["id"]] not in self._followed]
-            self._followed -= set(keys.values())  # A call that comes again wants fresh data.
-            self._asked = {keys[call["id"]] for call in calls}
+            calls = [c for c in said.tool_calls if not any(covers(f, c) for f in self._followed)]
+            # A call that comes again wants fresh data.
+            self._followed -= {call_key(call["name"], call["args"]) for call in said.tool_calls}
+            self._asked = {call_key(call["name"], call["args"]) for call in calls}
             if calls == said.tool_calls or any(call["name"] != SIGNAL for call in calls):
                 return AIMessage(said.content, tool_calls=calls)
             if calls and not self._script:  # Its last lookups were made for it, so it answers.

@@ -48,6 +48,17 @@ def call_key(name, arguments):
     return name, json.dumps(_without_ours(arguments), sort_keys=True)
 
 
+def covers(made, call):
+    """Say whether a call that was made, as its name and JSON, asks for all that another does."""
+    name, arguments = made[0], json.loads(made[1])
+    return name == call["name"] and all(
+        all(item in arguments.get(key, ()) for item in value)
+        if isinstance(value, list)
+        else value == arguments.get(key)
+        for key, value in call["args"].items()
+    )
+
+
 def play(conversation, outputs=None, **options):
     """Play it with the options that its tools show, and these besides."""
     outputs = outputs or recorded_outputs(conversation["messages"])

@@ -6,7 +6,6 @@ A gained pass is listed, and is no fault: a recording may have lost it to calls 
 """
 
 import argparse
-import json
 import re
 import sys
 import tempfile
@@ -17,7 +16,7 @@ from typing import NamedTuple
 from langchain_core._api import LangChainBetaWarning
 
 from benchmarks import dojo
-from benchmarks._recorded import conversations
+from benchmarks._recorded import conversations, covers
 from benchmarks._timing import print_header, print_row
 from benchmarks.savings import SUFFIX, is_written
 from tests.support.providers import ModelServer, Reply
@@ -41,20 +40,12 @@ def player(runs):
         followed = [found for m in request.messages for found in _FOLLOW_UP.findall(m.text)]
         while script:
             said = script.pop(0)
-            calls = [c for c in said.tool_calls if not any(_covers(*f, c) for f in followed)]
+            calls = [c for c in said.tool_calls if not any(covers(f, c) for f in followed)]
             if calls or not said.tool_calls:
                 return Reply(str(said.text), calls)
         return "[The recording has ended.]"
 
     return reply
-
-
-def _covers(name, arguments, call):
-    made = json.loads(arguments)
-    return name == call["name"] and all(
-        set(value) <= set(made[key]) if isinstance(value, list) else value == made.get(key)
-        for key, value in call["args"].items()
-    )
 
 
 def play(runs, tasks, arm, folder, version):

@@ -236,6 +236,23 @@ def test_a_log_made_as_advised_reports_the_saving_that_the_bill_shows(shadow):
     assert (report.verdict.configuration, report.assumed_tools) == (advised, ["send"])
 
 
+def test_each_agent_in_a_log_is_charged_for_its_own_tools():
+    def logged(own, **arguments):
+        asks = call(own.name, **arguments, return_direct_reply="Done.")
+        model = ScriptedChatModel([asks])
+        agent = create_agent(model, [own], middleware=[DirectReturnMiddleware(trigger="argument")])
+        messages = agent.invoke({"messages": [("user", POLICY)]})["messages"]
+        messages[1].usage_metadata = None
+        return {"messages": messages, "tools": model.requests[0].tools}
+
+    def bare_bill(*log):
+        report = audit(log, **PRICES)
+        return report.bill / (1 - report.net_saving.observed)
+
+    first, second = logged(cancel_order, order=41), logged(notify, to="Ana")
+    assert bare_bill(first, second) == pytest.approx(bare_bill(first) + bare_bill(second))
+
+
 def test_a_signal_with_another_name():
     messages = thread([[CANCEL, call("finish")]], tool_name="finish")
     assert audit([messages], tool_name="finish", **PRICES).requests.asked == 1

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from statistics import fmean
 from typing import Literal
 
 import ddr_middleware._replay as core
@@ -30,13 +31,14 @@ class RequestCounts:
         self.declines: dict[tuple[str, str], Decline] = {}
         self.follow_ups: Counter[str] = Counter()
         self._replied: frozenset[str] = frozenset()  # Where shadow mode has tried replies.
-        self._widened: set[str] = set()  # The tools that the schemas show with our arguments.
+        # The tools that schemas show with our arguments, and in how many conversations.
+        self._widened: Counter[frozenset[str]] = Counter()
         self._called: set[str] = set()
         self._given: set[str] = set()  # The tools that the model gave our arguments to.
 
     def add_schemas(self, tools: Sequence[Offered]) -> bool:
         """Look for ours among a conversation's tool schemas, and say whether one is there."""
-        found = False
+        found, widened = False, set()
         for tool in tools:
             if tool.name == self._options.tool_name:
                 self._trigger, found = "tool", True
@@ -46,7 +48,8 @@ class RequestCounts:
             elif tool.parameters and core.FLAG_ARGUMENT in tool.parameters:
                 self._trigger, found = "argument", True
                 self._has_reply = core.REPLY_ARGUMENT in tool.parameters
-                self._widened.add(tool.name)
+                widened.add(tool.name)
+        self._widened.update([frozenset(widened)] if widened else ())
         self._has_schemas |= found
         return found
 
@@ -103,7 +106,7 @@ class RequestCounts:
             options = replace(options, trigger=self._trigger, reply=reply, chain=self._has_chains)
         elif self._trigger or not (self._are_given or self._has_chains):
             options = replace(options, trigger=self._trigger)
-        widened = self._widened | self._given
+        widened = self._given.union(*self._widened)
         if options.trigger == "argument" and not self._are_given and self._called - widened:
             options = replace(options, allow=frozenset(widened))
         return replace(options, chain=options.chain or self._has_chains)
@@ -116,10 +119,11 @@ class RequestCounts:
             return options
         return replace(options, reply=self._replied or False)
 
-    def schema_tokens(self) -> int:
-        """Count what those options added to each call."""
+    def schema_tokens(self) -> float:
+        """Count what those options added to a call. A log may hold agents with different tools."""
         options = self.logged_options()
-        return schema_tokens(options, self._widened or options.allow or self._seen_tools())
+        offers = self._widened or {frozenset(options.allow or self._seen_tools()): 1}
+        return fmean([schema_tokens(options, tools) for tools in offers], [*offers.values()])
 
     def assumed_tools(self) -> list[str]:
         """Give the tools that are taken to be all the allowed ones, for lack of schemas."""
