@@ -282,6 +282,12 @@ def test_follow_ups_in_a_log_are_credited_as_the_bills_show(shape, system, wante
     assert (pasted(report.verdict)._options.follow, report.alternative) == (RULES, None)
 
 
+def test_follow_ups_too_few_to_show_their_rules_are_credited_and_no_rule_is_claimed():
+    verdict = Log(TASKS[:1], following()).audited().verdict
+    assert verdict.pays
+    assert "rules" not in verdict.text
+
+
 def test_output_that_only_resembles_a_follow_up_is_the_tools_own():
     tasks, tools = two_step("find", "get", lambda city: "a\n\nAlso called b({c}):\nd", lambda c: {})
     assert Log(tasks, tools=tools).audited().follow_ups == {}

@@ -60,15 +60,16 @@ class Adviser:
             notes.append("Audit a log with shadow=True first: if it never asks, you get the floor.")
         condition = ", if the model asks whenever it could" if best.net else ""
         text = f"This can pay: it would save about {net:.1%} of {self.bill}{condition}."
-        return self._pays(net, best.options, " ".join([text, *notes]), with_rules=followed > 0)
+        return self._pays(net, best.options, " ".join([text, *notes]), followed)
 
     def observed(self, counts: RequestCounts, requests: Requests, costs: Costs) -> Verdict:
         """Judge a log that was made with the middleware, by what the model really did."""
         options = counts.tried_options()
         is_shadow = requests.shadowed or counts.follow_ups["shadowed"]
+        lacks_rules = counts.follow_ups["made"] and not options.follow
+        followed = self._followed(options) if is_shadow or lacks_rules else 0
         # Shadow mode makes no follow-up, so they are still to be gained.
-        followed = self._followed(options) if is_shadow else 0
-        net = (costs.net_saving.observed or 0) + followed
+        net = (costs.net_saving.observed or 0) + (followed if is_shadow else 0)
         if net < WORTHWHILE:
             text = f"{_NO} as it behaves in this log: the net saving is {net:+.1%} of {self.bill}."
             if requests.alone > requests.asked / 2:
@@ -81,15 +82,14 @@ class Adviser:
             if requests.went_on:
                 text += f" But {requests.went_on:,} of the returns would have cut its work short."
             text += " Read the shadowed answers, then drop shadow=True and keep your other options."
-        lacks_rules = counts.follow_ups["made"] > 0 and not options.follow
-        return self._pays(net, options, text, with_rules=followed > 0 or lacks_rules)
+        return self._pays(net, options, text, followed)
 
-    def _pays(self, net: float, options: Options, text: str, *, with_rules: bool) -> Verdict:
+    def _pays(self, net: float, options: Options, text: str, followed: float) -> Verdict:
         added: dict[str, object] = {}
-        if with_rules:
+        if followed:
             guessed = {rule.tool for rule in self.advice.rules if rule.advised} - options.read_only
             added = {"read_only": options.read_only | guessed, "follow": self.advice.follow}
-            text += f" Follow-ups give {self._followed(options):.1%}, and need no asking."
+            text += f" Follow-ups give {followed:.1%}, and need no asking."
             text += " Check that any fixed argument in their rules suits every user."
             if guessed:
                 text += (
