@@ -28,6 +28,7 @@ from ddr_middleware.measure._eval.identity import identify, model_name
 from ddr_middleware.measure._eval.journal import open_journal
 from ddr_middleware.measure._eval.runner import Runner, schedule
 from ddr_middleware.measure._eval.trial import metered
+from ddr_middleware.testing import ScriptedChatModel
 
 ARMS = ("bare", "signal", "chain", "follow", "quickjs")
 PUSH = (
@@ -133,6 +134,8 @@ def run(model, tasks, arms, folder, *, version, concurrency=1):
         bar.total = total
         bar.update(done - bar.n)
 
+    for arm in arms:  # Untimed, since a process takes seconds to compile the interpreter.
+        build_agent(ScriptedChatModel(["Hello."]), tasks[0].start(), arm).invoke({"messages": "Hi"})
     experiment = identify(model_name(model), model, [], build_agent) | {"tasks": version}
     with (
         open_journal(parts / "journal.jsonl", experiment) as journal,
