@@ -23,8 +23,9 @@ from ddr_middleware._decision.verdict import answer_for, guarded, settle
 from ddr_middleware._middleware import DirectReturnMiddleware
 from ddr_middleware._offer.arguments import ArgumentTrigger
 from ddr_middleware._offer.folding import Folder, not_run, step_heading
-from ddr_middleware._offer.follow_ups import with_follow_ups
+from ddr_middleware._offer.follow_ups import FOLLOW_UP_HEADING, with_follow_ups
 from ddr_middleware._offer.tools import CHAIN_DESCRIPTION, Tools, own_tools, signal_tool
+from ddr_middleware._offer.with_fields import FIELDS_HEADING
 from ddr_middleware._options import SIGNAL_NAME, Options, require
 from ddr_middleware._round.asking import Ask, sets_flag
 from ddr_middleware._round.facts import Exchange, RoundFacts
@@ -57,10 +58,12 @@ from ddr_middleware._stored import (
     step_of,
 )
 
-FIELDS_HEADING = "\nOutput fields: "
 _REASONS = {reason.code: reason.value for reason in Reason}
 _STEP_ID = re.compile("call_[0-9a-f]{32}")
-_FOLLOW_UP = re.compile(rf"{SEPARATOR}Also called ([^\s(]+)\((\{{.*\}})\):\n")  # Frozen wording.
+_FOLLOW_UP = re.compile(
+    re.escape(f"{SEPARATOR}{FOLLOW_UP_HEADING}\n").replace(r"\{\}", "%s")
+    % (r"([^\s(]+)", r"(\{.*\})")
+)
 
 _Placed = tuple[int, BaseMessage]
 

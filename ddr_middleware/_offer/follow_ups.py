@@ -11,6 +11,8 @@ from langchain_core.messages import AIMessage, AnyMessage, ToolCall, ToolMessage
 from ddr_middleware._offer.parts import Part, arguments_of, extended, headed, parts_of
 from ddr_middleware._stored import FOLLOW_UP_CHARACTERS, follow_up_of, step_of
 
+FOLLOW_UP_HEADING = "Also called {}({}):"
+
 _LEFT_OUT = (
     "[More lookups are left out, since their output is too long. Make any that you need: {}.]"
 )
@@ -68,7 +70,7 @@ class _Folder:
             if self._room < 0:
                 left_out[call["name"]] = True
             else:
-                heading = f"Also called {call['name']}({arguments_of(call)}):"
+                heading = FOLLOW_UP_HEADING.format(call["name"], arguments_of(call))
                 parts += headed(heading, parts_of(result))
         return [*parts, _LEFT_OUT.format(", ".join(left_out))] if left_out else parts
 

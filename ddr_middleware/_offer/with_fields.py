@@ -22,7 +22,9 @@ _Path = tuple[str, ...]
 _MAX_FIELDS = 40
 _MAX_DEPTH = 5
 _PATH = re.compile(r"[^.{}\n]++(?:\.[^.{}\n]++)*+")
-_LISTED = re.compile(r"\nOutput fields: .*\Z")
+FIELDS_HEADING = "\nOutput fields: "
+
+_LISTED = re.compile(rf"{FIELDS_HEADING}.*\Z")
 
 
 def with_fields(tool: _Tool, fields: Sequence[str] | None = None) -> _Tool:
@@ -60,7 +62,7 @@ def with_fields(tool: _Tool, fields: Sequence[str] | None = None) -> _Tool:
             "with_fields(tool, ['id']), or give it a return annotation: a Pydantic model, a "
             "TypedDict, a dataclass, or a list of those."
         )
-    line = f"\nOutput fields: {', '.join(dict.fromkeys(fields))}"
+    line = FIELDS_HEADING + ", ".join(dict.fromkeys(fields))
     in_artifact = _artifact_path(tool)
     source = {} if in_artifact is None else {ARTIFACT_PATH_KEY: list(in_artifact)}
     return tool.model_copy(
