@@ -162,7 +162,9 @@ def warn_of_misspelt_names(unchecked: set[str], offered: Iterable[str], options:
     by_lower_case = {name.lower(): name for name in tools}
     for name in sorted(unchecked.copy()) if tools else ():
         unchecked.discard(name)
-        nearest = get_close_matches(name.lower(), by_lower_case, n=1)
+        # Lookups are often held back, and alike: `get_user` is no slip for `get_order`.
+        likeness = 0.8 if name in options.read_only else 0.6
+        nearest = get_close_matches(name.lower(), by_lower_case, n=1, cutoff=likeness)
         if name not in tools and nearest:
             options.warn_once(
                 name,

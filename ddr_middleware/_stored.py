@@ -4,6 +4,7 @@ Checkpoints hold the markers and keys, and stored threads were sent the notes. S
 here never changes, and new data goes under a new key.
 """
 
+import zlib
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from typing import Any, Literal
@@ -19,12 +20,14 @@ SHADOW_ANSWER_KEY = "direct_return_shadow_answer"
 DECLINED_KEY = "direct_return_declined"
 STEP_KEY = "direct_return_step"
 RAN_KEY = "direct_return_ran"
+RAN_FOR_KEY = "direct_return_ran_for"
 UNSAID_KEY = "direct_return_reply_unsaid"
 FOLLOW_KEY = "direct_return_follow"
 SHADOW_FOLLOW_KEY = "direct_return_shadow_follow"
 
 # In a step's `additional_kwargs`, which leaves its `response_metadata` as programs know it.
 STEP_NUMBERS_KEY = "direct_return_step_numbers"
+STEP_JUDGED_KEY = "direct_return_step_judged"
 
 # In the agent's state.
 RETURNED_KEY = "direct_return_round"
@@ -189,6 +192,11 @@ def run_marker(
     seen = {"call": call_id, "changed": changed, "reliable": metadata.get(RELIABLE_KEY) is True}
     path = metadata.get(ARTIFACT_PATH_KEY)
     return seen if path is None else {**seen, "artifact_path": path}
+
+
+def origin(thread_id: object, asking: BaseMessage) -> int:
+    """Tell a call from its twin in another thread or turn, whose result a cache may copy."""
+    return zlib.crc32(f"{thread_id} {asking.id}".encode(errors="replace"))
 
 
 def ran(result: ToolMessage) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from langchain.agents.middleware import ToolCallRequest
 from langchain.agents.structured_output import AutoStrategy, ProviderStrategy, ToolStrategy
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
-from langchain_core.runnables.config import var_child_runnable_config
+from langchain_core.runnables.config import RunnableConfig, var_child_runnable_config
 from langchain_core.tools import BaseTool
 from langgraph.prebuilt.tool_node import ToolInvocationError
 from langsmith import get_current_run_tree
@@ -58,12 +58,24 @@ _NORMAL_ENDING = re.compile(
 )
 
 
-class HandledToolError(ToolInvocationError):
+class _HandledToolError(ToolInvocationError):
     """Outer middleware sees an exception and may retry. The tool node then makes it a result."""
 
     def __init__(self, message: str) -> None:
-        Exception.__init__(self, message)
         self.message = message
+
+    def __str__(self) -> str:
+        return self.message
+
+
+def handled(error: Exception, message: str) -> Exception:
+    """Give an error that ends no run, and that a retry's `retry_on` still takes for this one."""
+    try:
+        twin: Exception = type(type(error).__name__, (_HandledToolError, type(error)), {})(message)
+    except TypeError:  # Not every class can be subclassed, or made from a message.
+        twin = _HandledToolError(message)
+    vars(twin).update(vars(error), message=message)
+    return twin
 
 
 def edited_call_ids(state: Mapping[str, Any]) -> Collection[str]:
@@ -234,10 +246,10 @@ def add_to_trace(name: str, data: dict[str, Any]) -> None:
         span.add_metadata({name: data})  # Its export to OpenTelemetry drops events.
 
 
-def graph_value(key: str) -> object:
+def graph_value(key: str, config: RunnableConfig | None) -> object:
     """Read a key of the running graph's state, whatever copy of that a hook was handed."""
     with suppress(KeyError):
-        return _configurable()["__pregel_read"](key)
+        return (config["configurable"] if config else _configurable())["__pregel_read"](key)
     return None
 
 

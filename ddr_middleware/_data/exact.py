@@ -2,6 +2,7 @@
 
 import json
 import re
+from datetime import timedelta
 
 from langchain_core.messages import ToolMessage
 
@@ -62,6 +63,8 @@ def _exact(value: object, schema: Schema) -> object:
         return [_exact(item, schema.at(index)) for index, item in enumerate(value)]
     if value is None or (isinstance(value, bool) and (not types or "boolean" in types)):
         return value
+    if isinstance(value, timedelta) and value.days < 0:
+        raise ValueError('Parsers disagree on what "-1 day, 23:59:55" means.')
     text = plain_text(value)
     spelling = value.spelling if isinstance(value, Number) else text or ""
     number = _number(spelling, types)

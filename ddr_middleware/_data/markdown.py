@@ -1,6 +1,7 @@
 """Lays data out as Markdown. It drops no value and makes none up, or else it refuses."""
 
 import re
+from decimal import Decimal
 from typing import Any
 
 from langchain_core.messages import ToolCall, ToolMessage
@@ -202,5 +203,7 @@ def _plain(value: object) -> str:
     if isinstance(value, Number) and "." in text and not value.is_decimal:
         # A long run of zeros or nines is the noise of binary arithmetic: 0.30000000000000004.
         short = f"{float(text):.12g}"
-        return short if len(text) - len(short) >= 8 and text == repr(float(text)) else text
+        fills_a_float = text == repr(float(text)) and len(Decimal(text).as_tuple().digits) > 15
+        is_noise = fills_a_float and len(text) - len(short) >= 8 and ("e" in short) == ("e" in text)
+        return short if is_noise else text
     return text

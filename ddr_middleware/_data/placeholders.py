@@ -44,9 +44,12 @@ _CAPITALS = re.compile("[A-Z][A-Z ]++")  # In an argument it is a tag, as in "[U
 # In an argument, braces may be code. These hold a name or a path, and nothing else.
 _BRACED = re.compile(
     r"""
-      \{\{ \s*+ [\w$] [^{}"',;]{0,200}+ \}\}
+      \{\{++ \s*+ [\w$.] [^{}:,;]{0,200}+ (?: : [^{}"',;]{0,200}+ )? \}\}
+    | \{%[^{}%]{1,200}+%\} | (?<!\w) %[A-Z_]{3,40}+% | <<\d>>
     | (?<![\w\])}^]) \{ \s?[\w$]{1,40}+ (?: [.\[][\w.\[\]-]{1,100}+ | (?<=\d) ) \s? \}
-    | (?<!\w) [<\[] [0-9]++\.[a-z][\w.]*+ [>\]]
+    | (?<!\w) [<\[\#@] [0-9]++ \]? \.[a-z][\w.]*+ [>\]]?
+    | \$\(step\w*+\) | \bsteps?\[[0-9]++\]\.\w++
+    | [<\[(] [\w\ ]{0,80}? \b(?:from|in|of)\ (?:the\ \w++\ step|step\ \w++) [>\])]
     """,
     re.VERBOSE,
 )

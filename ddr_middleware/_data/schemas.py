@@ -43,6 +43,10 @@ def name_of(tool: Tool) -> str | None:
     return getattr(tool, "name", None)
 
 
+def ends_the_turn(tool: Tool | None) -> bool:
+    return isinstance(tool, BaseTool) and tool.return_direct
+
+
 def parameters_of(tool: Tool) -> dict[str, Any] | None:
     """Give the JSON schema that a provider gets, or `None` for a tool that takes free text."""
     if isinstance(tool, BaseTool) and isinstance(tool.args_schema, dict):

@@ -7,15 +7,19 @@ from ddr_middleware._data.text import excerpt
 
 _SEARCH_LIMIT = 20_000  # In characters. A printer that leaves rows out prints less.
 _SAYS_EMPTY = re.compile(
-    r"^(?:Empty DataFrame\nColumns: |Series\(\[\], |shape: \(0,|\(0 rows\)$)", re.MULTILINE
+    r"""^(?:Empty DataFrame\nColumns: |Series\(\[\], |shape: \(0,|\(0 rows\)$)"""
+    r"""|\A\{\s*+["']columns["'][^{}]*["'](?:rows|data)["']: ?\[\]""",
+    re.MULTILINE,
 )
-_CSV_HEADER = re.compile(r"[^\W\d]\w*+(?:[,;\t][^\W\d]\w*+(?: \w++)*+)++\r?\n")
+_NAME = r"[^\W\d]\w*+(?: \w++)*+"
+_CSV_HEADER = re.compile(rf"(?:{_NAME})?(?:[,;\t]{_NAME})++\r?\n")
 _RULE = re.compile(r"[-=+|:\s\u2500-\u257f]{3,}+")
 _COLUMNS = re.compile(r"[|│]|\S {2,}+\S")
 _SAYS_CUT = re.compile(
     r"""
       ^\[\d++\ rows\ x\ \d++\ columns\]$ | \bLength:\ \d++,\ dtype:   # pandas
     | \.\.\.\n(?:.*+\n){0,60}?(?:Name:\ .*,\ )?dtype:\ \S++$          # a Series' long cell
+    | <td>\.\.\.</td>                                                # pandas' HTML
     | …\ ++[│┆]                                                      # Polars
     | ^[|\ ]*+(?:(?:\.{2,3}+|…)(?:[|\ ]++|$)){2,}+$                   # a row of dots
     | \A\[[^,"a-df-z]*?\s\.\.\.\s[^,"a-df-z]*\]\Z                     # NumPy

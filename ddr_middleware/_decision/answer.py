@@ -157,13 +157,15 @@ class _Writer:
         if record.number not in self._wholes:
             with _naming(record):
                 text = _formatted(record, _formatter(record, self._round, self._options))
-            self._require_rows(record, text)
+            self._require_rows(
+                record, text_of(record.result) if isinstance(text, Markdown) else text
+            )
             self._wholes[record.number] = text
         return self._wholes[record.number]
 
     def _require_rows(self, record: Record, text: str | None) -> None:
         """Refuse a printed table that has no row, or whose printer left some out."""
-        if not text or isinstance(text, Markdown) or _is_fit_to_show(record, self._round):
+        if not text or _is_fit_to_show(record, self._round):
             return
         if has_no_rows(text):
             raise _UnfitError(Reason.EMPTY, record.tool)

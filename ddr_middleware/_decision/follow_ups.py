@@ -4,14 +4,15 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from langchain_core.messages import ToolCall
-from langchain_core.tools import BaseTool
 
 from ddr_middleware import _upstream
-from ddr_middleware._data.fields import Missing, Place, field, with_strings
+from ddr_middleware._data.fields import Missing, Place, field, strings_in, with_strings
 from ddr_middleware._data.placeholders import Placeholder, whole_placeholder
+from ddr_middleware._data.schemas import ends_the_turn
 from ddr_middleware._data.text import is_empty, text_of
 from ddr_middleware._decision.outcomes import Declined, FollowUps
 from ddr_middleware._decision.references import Filler, UnusableReferenceError, new_call
@@ -92,7 +93,8 @@ def _calls_after(source: Record, round_: RoundFacts, options: Options) -> Iterat
     visible = source.result.model_copy(update={"artifact": None, "response_metadata": {}})
     source = replace(source, result=visible)
     for name, template in rule.items():
-        filler = Filler(Step(2, name, dict(template)), round_.tools, may_pick=True)
+        filler = Filler(Step(2, name, dict(template)), round_.tools)
+        _check_parameters(filler, source, options)
         for arguments in _spelt_out(filler, source, options):
             with suppress(UnusableReferenceError):
                 yield filler.call({1: source}, arguments)
@@ -103,25 +105,27 @@ def _spelt_out(filler: Filler, source: Record, options: Options) -> Iterator[dic
     meant = {reference: _items(reference, source) for reference in filler.step.references}
     for reference, items in meant.items():
         _check_field(reference, items, source, options)
-    starred = [items for reference, items in meant.items() if list_path(reference) is not None]
-    if starred and not starred[0]:
+    starred = {
+        place: meant[whole] or []
+        for place, text in strings_in(filler.step.args)
+        if (whole := whole_placeholder(text)) and list_path(whole) is not None
+    }
+    if not all(starred.values()):
         return
-    calls, position = 1, 0
+    spread = {
+        at: items for at, items in starred.items() if "array" not in filler.schema.at(*at).types
+    }
 
-    def spelt(place: Place, text: str) -> object:
-        nonlocal calls
-        reference = whole_placeholder(text)
-        if reference is None or list_path(reference) is None:
-            return text
-        items = meant[reference] or ()
-        if "array" in filler.schema.at(*place).types:
-            return list(map(str, items))
-        calls = len(items)
-        return str(items[position])
+    def spelt(position: int, place: Place, text: str) -> object:
+        if place in spread:
+            return str(spread[place][position])
+        return list(map(str, starred[place])) if place in starred else text
 
-    while position < calls:
-        yield with_strings(filler.step.args, spelt)
-        position += 1
+    # Items that repeat would give the same call, and each may be costly to fill in.
+    rows = enumerate(zip(*spread.values(), strict=True)) if spread else [(0, ())]
+    distinct = {repr([field(source.data, item.path) for item in row]): at for at, row in rows}
+    for position in distinct.values():
+        yield with_strings(filler.step.args, partial(spelt, position))
 
 
 def _items(reference: Placeholder, source: Record) -> list[Placeholder] | None:
@@ -134,6 +138,14 @@ def _items(reference: Placeholder, source: Record) -> list[Placeholder] | None:
     # MCP sends a list as one block for each item, so a list of one looks like its item.
     is_one_block = isinstance(source.result.content, list) and len(source.result.content) == 1
     return [Placeholder(1, tail)] if is_one_block and not head else None
+
+
+def _check_parameters(filler: Filler, source: Record, options: Options) -> None:
+    step, names = filler.step, filler.schema.root.get("properties")
+    if names and not filler.schema.root.get("additionalProperties"):
+        for name in sorted(step.args.keys() - names):
+            message = "The `follow` rule for %r gives %r the argument %r, but it takes %s."
+            options.warn_once((step.tool, name), message, source.tool, step.tool, name, list(names))
 
 
 def _check_field(
@@ -159,8 +171,7 @@ def _check_field(
 
 def _can_follow(call: ToolCall, round_: RoundFacts) -> bool:
     tool = round_.offered.get(call["name"])
-    ends_the_turn = isinstance(tool, BaseTool) and tool.return_direct
-    if tool is None or ends_the_turn:
+    if tool is None or ends_the_turn(tool):
         return False
     return not (_upstream.is_run_by_provider(tool) or _upstream.reads_a_skill(call))
 

@@ -64,8 +64,11 @@ class Calls:
 
 @dataclass(frozen=True)
 class Steps(Calls):
+    """A chain's next action, before which all results have been judged, or its next lookups."""
+
     numbers: tuple[int, ...]
     chain_id: str
+    is_action: bool
 
 
 @dataclass(frozen=True)

@@ -46,16 +46,10 @@ def new_call(name: str, arguments: dict[str, Any]) -> ToolCall:
 
 
 class Filler:
-    """Fills in one step's references. Output is put in once, and never read as a template.
+    """Fills in one step's references. Output is put in once, and never read as a template."""
 
-    Args:
-        step: The call as it was written.
-        tools: The agent's tools, by name.
-        may_pick: Whether it may take the first of a list's several items.
-    """
-
-    def __init__(self, step: Step, tools: Mapping[str | None, Tool], *, may_pick: bool) -> None:
-        self.step, self._may_pick = step, may_pick
+    def __init__(self, step: Step, tools: Mapping[str | None, Tool]) -> None:
+        self.step = step
         target, arguments = _upstream.undispatched(step.tool, step.args)
         self._tool = tools.get(str(target))
         self._is_known = step.tool in tools
@@ -108,8 +102,6 @@ class Filler:
             raise UnusableReferenceError(Reason.REFERENCE, reference)
         if _is_redacted(record, path, as_text=not path and isinstance(value, str)):
             raise UnusableReferenceError(Reason.REDACTED_REFERENCE, reference)
-        if not self._may_pick and _picks_blindly(record.data if path else None, path):
-            raise UnusableReferenceError(Reason.AMBIGUOUS_REFERENCE, reference)
         return value
 
 
@@ -118,11 +110,6 @@ def _is_plain(text: str, braces: re.Match[str]) -> bool:
     around, (start, end) = braces.string, braces.span()
     misleads = text[:1] == "-" and (around.endswith("-", 0, start) or _POWER.match(around, end))
     return len(text) <= _PLAIN_LENGTH and bool(_PLAIN.fullmatch(text)) and not misleads
-
-
-def _picks_blindly(data: object, path: tuple[str, ...]) -> bool:
-    lists = (field(data, path[:at]) for at, key in enumerate(path) if not key.strip("0"))
-    return any(isinstance(items, list) and len(items) > 1 for items in lists)
 
 
 def _is_redacted(record: Record, path: tuple[str, ...], *, as_text: bool) -> bool:

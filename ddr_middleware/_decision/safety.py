@@ -137,16 +137,13 @@ def _objections_to_use(record: Record, round_: RoundFacts, options: Options) -> 
     is_spoken_for = bool(round_.replies) or is_formatted
     if behind_reply and not (round_.was_read or options.reply_may_hide(name)):
         yield Declined(Reason.REPLY_NOT_ALLOWED, name)
-    if (
-        is_spoken_for
-        and not (round_.was_read or record.was_passed)
-        and _is_unfilled(record, round_)
-    ):
-        yield Declined(Reason.PLACEHOLDER, name)
     if is_spoken_for and record.fate is Fate.NEVER_RAN:
         yield Declined(Reason.NOT_RUN, name)
     # A tool vouches for its words being shown, not for what is said in their place.
     is_vouched = is_direct_result(record.result) and not is_spoken_for
+    is_unread = not (is_vouched or round_.was_read or record.was_passed)
+    if is_unread and _is_unfilled(record, round_, "" if is_spoken_for else record.result.text):
+        yield Declined(Reason.PLACEHOLDER, name)
     hidden = (behind_reply or is_formatted) and not round_.was_read
     if not (
         record.was_passed or is_vouched or succeeded(record, options, hidden=hidden, shown=shown)
@@ -154,8 +151,8 @@ def _objections_to_use(record: Record, round_: RoundFacts, options: Options) -> 
         yield Declined(Reason.FAILED, name)
 
 
-def _is_unfilled(record: Record, round_: RoundFacts) -> bool:
-    """Find `send("Your code is {{1}}")`, which went out with nothing filled in."""
+def _is_unfilled(record: Record, round_: RoundFacts, shown: str = "") -> bool:
+    """Find `send("Your code is {{1}}")`, which went out unfilled, unless the user is shown it."""
     made = round_.chain.made if round_.chain else ()
     is_step = 0 < record.number <= len(made)
     written = made[record.number - 1].args if is_step else record.call["args"]
@@ -167,4 +164,4 @@ def _is_unfilled(record: Record, round_: RoundFacts) -> bool:
         return bool(found)
     head = round_.exchanges[0]
     earlier, tool = head.conversation[: head.index], round_.tools.get(record.tool)
-    return not all(was_written(gap, earlier, tool) for gap in found)
+    return not all(gap in shown or was_written(gap, earlier, tool) for gap in found)

@@ -5,6 +5,9 @@ from collections.abc import Iterator
 from langchain_core.messages import ToolCall
 
 from ddr_middleware import _upstream
+from ddr_middleware._data.fields import field
+from ddr_middleware._data.placeholders import Placeholder
+from ddr_middleware._data.schemas import ends_the_turn
 from ddr_middleware._decision.outcomes import Declined, Steps
 from ddr_middleware._decision.references import Filler, UnusableReferenceError
 from ddr_middleware._decision.safety import passing_objections, source_objections
@@ -16,11 +19,12 @@ from ddr_middleware._stored import Reason
 
 def next_steps(round_: RoundFacts, chain: Chain, options: Options) -> Steps | Declined:
     """Give a chain's next action or its next lookups, or the reason why it stops."""
-    if objection := next(_objections(round_, chain, options), None):
+    lookups = list(_at_once(chain.left, round_, options))
+    if objection := next(_objections(round_, chain, options, to_act=not lookups), None):
         return objection
     calls: dict[int, ToolCall] = {}
-    for step in _at_once(chain.left, options):
-        call = _call(step, round_, options)
+    for step in lookups or chain.left[:1]:
+        call = _call(step, round_, options, is_lookup=bool(lookups))
         if isinstance(call, Declined):
             if not calls:
                 return call
@@ -29,42 +33,56 @@ def next_steps(round_: RoundFacts, chain: Chain, options: Options) -> Steps | De
     # A chain that will not fit leaves the model a round for the rest of its calls.
     if round_.rounds_left < (1 if len(calls) == len(chain.left) else 2):
         return Declined(Reason.RECURSION_LIMIT)
-    return Steps(tuple(calls.values()), tuple(calls), chain_id=chain.id)
+    return Steps(tuple(calls.values()), tuple(calls), chain.id, is_action=not lookups)
 
 
-def _objections(round_: RoundFacts, chain: Chain, options: Options) -> Iterator[Declined]:
+def _objections(
+    round_: RoundFacts, chain: Chain, options: Options, *, to_act: bool
+) -> Iterator[Declined]:
     if chain.is_cut_off:
         yield Declined(Reason.CHAIN_CUT_OFF)
     if chain.is_altered:
         yield Declined(Reason.ALTERED)
     if chain.problem:
         yield Declined(Reason.BAD_CHAIN, detail=chain.problem)
-    step = chain.left[0]
-    yield from passing_objections(
-        round_, options, to_act=not options.is_lookup(step.tool, step.args)
-    )
+    yield from passing_objections(round_, options, to_act=to_act)
 
 
-def _at_once(steps: tuple[Step, ...], options: Options) -> Iterator[Step]:
-    """Give the first step and, if it is a lookup, the next lookups that need none of these."""
-    first = steps[0]
-    yield first
-    for step in steps[1:] if options.is_lookup(first.tool, first.args) else ():
-        must_wait = any(reference.number >= first.number for reference in step.references)
-        if must_wait or not options.is_lookup(step.tool, step.args):
+def _at_once(steps: tuple[Step, ...], round_: RoundFacts, options: Options) -> Iterator[Step]:
+    """Give the lookups that come next, as far as none needs another's output."""
+    for step in steps:
+        must_wait = any(reference.number >= steps[0].number for reference in step.references)
+        is_reply = ends_the_turn(round_.tools.get(step.tool))
+        if must_wait or is_reply or not options.is_lookup(step.tool, step.args):
             return
         yield step
 
 
-def _call(step: Step, round_: RoundFacts, options: Options) -> ToolCall | Declined:
+def _call(
+    step: Step, round_: RoundFacts, options: Options, *, is_lookup: bool
+) -> ToolCall | Declined:
     used = {reference.number for reference in step.references}
     sources = {record.number: record for record in round_.records if record.number in used}
-    is_lookup = options.is_lookup(step.tool, step.args)
     for source in sources.values() if is_lookup else ():
         if objection := next(source_objections(source, options), None):
             return objection
     try:
-        call = Filler(step, round_.tools, may_pick=is_lookup).call(sources, step.args)
+        call = Filler(step, round_.tools).call(sources, step.args)
     except UnusableReferenceError as error:
         return Declined(error.reason, step.tool, detail=str(error.reference))
+    if not is_lookup and (pick := next(_blind_picks(step, round_), None)):
+        return Declined(Reason.AMBIGUOUS_REFERENCE, step.tool, detail=str(pick))
     return Declined(Reason.MODELS_OWN_CALL, step.tool) if _upstream.reads_a_skill(call) else call
+
+
+def _blind_picks(action: Step, round_: RoundFacts) -> Iterator[Placeholder]:
+    """Find where an action takes the first of several items, be it through a lookup."""
+    records, needed = {record.number: record for record in round_.records}, {action.number}
+    for step in (action, *reversed(round_.chain.made if round_.chain else ())):
+        for reference in step.references if step.number in needed else ():
+            number, path = reference
+            needed.add(number)
+            firsts = (at for at, key in enumerate(path) if not key.strip("0") and number in records)
+            lists = (field(records[number].data, path[:at]) for at in firsts)
+            if any(isinstance(items, list) and len(items) > 1 for items in lists):
+                yield reference

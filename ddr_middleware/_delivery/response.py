@@ -38,6 +38,7 @@ def own_message(action: Answer | Steps | FollowUps, verdict: Verdict) -> AIMessa
         message.response_metadata[stored.STEP_KEY] = first
         numbers = dict(zip(ids, action.numbers, strict=True))
         message.additional_kwargs[stored.STEP_NUMBERS_KEY] = numbers
+        message.additional_kwargs[stored.STEP_JUDGED_KEY] = action.is_action
     else:
         message.response_metadata[stored.FOLLOW_KEY] = {
             "level": action.level,
@@ -68,7 +69,7 @@ def marks_for_model(verdict: Verdict) -> dict[str, object]:
             calls = [{"name": call["name"], "args": call["args"]} for call in outcome.calls]
             marks[stored.SHADOW_FOLLOW_KEY] = calls
     # The signal's own result tells the model to go on. An argument has none.
-    if marks and (ask := round_.ask) and ask.trigger == "argument" and ask.replies:
+    if round_.has_reply_argument:
         marks[stored.UNSAID_KEY] = True
     return marks
 

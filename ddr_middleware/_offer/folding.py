@@ -161,6 +161,10 @@ class Folder:
         if not shown.own:  # A summary has taken the place of the model's call.
             return [HumanMessage(_cut_off(steps, shown, stop))]
         call = chain_calls(cast("AIMessage", (whole.own or shown.own)[0]))[0]
+        written: Sequence[Step] = ()
+        with suppress(BadChainError):
+            written = read_plan(call, self.options).written
+        steps = _with_deleted(steps, written, whole)
 
         def combined(result: AnyMessage) -> AnyMessage:
             if not isinstance(result, ToolMessage) or result.tool_call_id != call["id"]:
@@ -171,10 +175,8 @@ class Folder:
             parts += _reports(steps, stop)
             # With no step and no stop, a client may have sent the thread back without our markers.
             if ANSWER_KEY not in whole.marks and (steps or stop):
-                with suppress(BadChainError):
-                    made = {step.number for step in steps}
-                    written = read_plan(call, self.options).written
-                    parts += not_run([step for step in written if step.number not in made], stop)
+                made = {step.number for step in steps}
+                parts += not_run([step for step in written if step.number not in made], stop)
             return result.model_copy(update={"content": joined(parts or [CHAIN_RESULT])})
 
         return list(map(combined, shown.own))
@@ -199,6 +201,18 @@ def _steps(whole: _Stretch, shown: _Stretch) -> Iterator[_Made]:
                 has_failed=any(result.status == "error" for result in results),
                 is_latest=stored is whole.made[-1] and any(message is m for m in shown.made),
             )
+
+
+def _with_deleted(steps: list[_Made], written: Sequence[Step], whole: _Stretch) -> list[_Made]:
+    """Add the steps that a trimmer took from the state itself. A later one shows that they ran."""
+    reached = step_of(whole.made[-1]).get("step", 0) if whole.made else 0
+    kept = {step.number for step in steps}
+    deleted = [
+        _Made(s.number, [ToolCall(name=s.tool, args={}, id=None)], [_TRIMMED], False, False)
+        for s in written
+        if s.number < reached and s.number not in kept
+    ]
+    return sorted([*steps, *deleted], key=lambda step: step.number)
 
 
 def _reports(steps: Sequence[_Made], stop: _Marks) -> Iterator[Part]:

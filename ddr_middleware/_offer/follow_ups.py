@@ -26,11 +26,12 @@ def with_follow_ups(messages: list[AnyMessage]) -> list[AnyMessage]:
         if message.type == "ai" and not (follow_up_of(message) or step_of(message))
     )
     rounds = (messages[start:end] for start, end in pairwise([0, *spoken, len(messages)]))
-    return [
+    sent = [
         message
         for round_ in rounds
         for message in (_Folder(round_).folded() if any(map(follow_up_of, round_)) else round_)
     ]
+    return sent or messages  # A trimmer may leave nothing else, and no provider takes nothing.
 
 
 class _Folder:

@@ -39,8 +39,12 @@ class Ask:
 def may_ask(call: ToolCall, options: Options) -> bool:
     """Tell whether a call is the signal, or sets one of the trigger's arguments."""
     if options.trigger == "argument":
-        return sets_flag(call) or _is_given(call["args"].get(REPLY_ARGUMENT))
+        return sets_flag(call) or sets_reply(call)
     return options.is_signal(call["name"])
+
+
+def sets_reply(call: ToolCall) -> bool:
+    return _is_given(call["args"].get(REPLY_ARGUMENT))
 
 
 def sets_flag(call: ToolCall) -> bool:

@@ -8,7 +8,7 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessag
 from ddr_middleware import _upstream
 from ddr_middleware._round.facts import Exchange, Fate, Record
 from ddr_middleware._round.state import RunNotes
-from ddr_middleware._stored import ran, ran_changed
+from ddr_middleware._stored import RAN_FOR_KEY, origin, ran, ran_changed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +22,7 @@ class Evidence:
     """
 
     notes: RunNotes = field(default_factory=RunNotes)
+    thread_id: str | None = None
     is_watched: bool = False
     edited: Collection[str] = ()
     sent: Sequence[BaseMessage] = ()
@@ -52,7 +53,9 @@ class Evidence:
         if ran_changed(result) or succeeded.get(call["id"]):
             return Fate.CHANGED
         # A marker speaks only for an earlier run: a cache can copy one, ids and all.
-        ran_earlier = ran(result) and message.id not in self.notes.issued
+        here = origin(self.thread_id, message)
+        is_own = self.thread_id is None or result.response_metadata.get(RAN_FOR_KEY, here) == here
+        ran_earlier = ran(result) and is_own and message.id not in self.notes.issued
         has_run = call["id"] in succeeded or ran_earlier or not self.is_watched
         return Fate.RAN if has_run else Fate.NEVER_RAN
 

@@ -138,12 +138,13 @@ class RoundFacts:
         records: Each of those that has a result.
         follow_ups: The levels of follow-ups that have been made after them.
         ask: `None` if nobody asked.
+        has_reply_argument: Whether any call has a reply, even where that does not ask.
         was_read: Whether the model has read the results, as it has if the signal came alone.
         response_format: The agent's, if it has one.
         was_returned: Whether we have answered this round before, or made the calls after it.
         is_altered: Whether the latest calls differ from those that were made.
         tools: The agent's tools by name, as far as they are known.
-        offered: Those that the model was offered when it made its calls, and still is.
+        offered: Those that may be follow-ups: the model was offered them, and still is.
         rounds_left: How many more rounds the recursion limit allows before an answer.
     """
 
@@ -153,6 +154,7 @@ class RoundFacts:
     follow_ups: tuple[Exchange, ...] = ()
     ask: Ask | None = None
     chain: Chain | None = None
+    has_reply_argument: bool = False
     was_read: bool = False
     response_format: object = None
     was_returned: bool = False

@@ -9,11 +9,11 @@ from langchain_core.tools import BaseTool
 
 from ddr_middleware._data.schemas import Tool
 from ddr_middleware._options import Options
-from ddr_middleware._round.asking import Ask, ask_by_calls, ask_by_signal
+from ddr_middleware._round.asking import Ask, ask_by_calls, ask_by_signal, sets_reply
 from ddr_middleware._round.evidence import Evidence
 from ddr_middleware._round.facts import Chain, Exchange, Record, RoundFacts
 from ddr_middleware._round.plan import BadChainError, Step, chain_calls, read_plan
-from ddr_middleware._stored import follow_up_of, step_marker, step_of
+from ddr_middleware._stored import STEP_JUDGED_KEY, follow_up_of, step_marker, step_of
 
 
 def read_round(
@@ -71,7 +71,7 @@ def _round_of(
     chain, ending = _read_chain(head, steps, options) if options.chain else (None, None)
     if chain:
         calls += (call for step in steps for call in step.message.tool_calls)
-        records = list(_chain_records(records, steps, options))
+        records = list(_chain_records(records, steps))
         endings += [ending.args] if ending and options.trigger else []
     asking = last.message.tool_calls[-1:] if steps else written
     ask = (
@@ -79,7 +79,12 @@ def _round_of(
         if endings
         else ask_by_calls(asking, last.results, options, takes_arguments)
     )
-    return RoundFacts(exchanges, tuple(calls), tuple(records), ask=ask, chain=chain)
+    has_reply = options.trigger == "argument" and any(
+        sets_reply(call) and takes_arguments(call["name"]) for call in calls
+    )
+    return RoundFacts(
+        exchanges, tuple(calls), tuple(records), ask=ask, chain=chain, has_reply_argument=has_reply
+    )
 
 
 def _read_chain(
@@ -103,19 +108,16 @@ def _read_chain(
     return Chain(chain_id, plan.steps[:made], plan.steps[made:]), plan.ending
 
 
-def _chain_records(
-    beside: Sequence[Record], steps: Sequence[Exchange], options: Options
-) -> Iterator[Record]:
+def _chain_records(beside: Sequence[Record], steps: Sequence[Exchange]) -> Iterator[Record]:
     """Give a chain's records by their steps' numbers. It judged all that came before an action."""
     records = [replace(record, number=-record.number) for record in beside]
     made = 0
     for step in steps:
-        calls = step.message.tool_calls
-        if not all(options.is_lookup(call["name"], call["args"]) for call in calls):
+        if step.message.additional_kwargs.get(STEP_JUDGED_KEY):
             yield from (replace(record, was_passed=True) for record in records)
             records = []
         records += (replace(record, number=made + record.number) for record in step.records)
-        made += len(calls)
+        made += len(step.message.tool_calls)
     yield from records
 
 

@@ -8,14 +8,13 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from langchain_core.messages import AIMessage, ToolCall
-from langchain_core.tools import BaseTool
 
 from ddr_middleware import _upstream
-from ddr_middleware._data.exact import INTEGER_LIMIT
+from ddr_middleware._data.exact import is_storable
 from ddr_middleware._data.fields import Place, strings_in, walk
 from ddr_middleware._data.placeholders import Placeholder, is_misspelt, placeholders
 from ddr_middleware._data.reprs import DEPTH_LIMIT
-from ddr_middleware._data.schemas import Tool, name_of
+from ddr_middleware._data.schemas import Tool, ends_the_turn, name_of
 from ddr_middleware._options import Options
 from ddr_middleware._stored import CHAIN_NAME, REPLY_ARGUMENT, SIGNAL_REPLY
 
@@ -140,11 +139,8 @@ def _step(number: int, written: object) -> Step:
     args = _decoded(given[0], what) if given else None
     if not isinstance(args, dict | None):
         raise BadChainError(f"{what} must be a JSON object of named arguments.")
-    for place, value in walk(args):
-        if len(place) > DEPTH_LIMIT:
-            raise BadChainError(f"{what} nests too deeply.")
-        if isinstance(value, int) and not -INTEGER_LIMIT <= value < INTEGER_LIMIT:
-            raise BadChainError(f"{what} has an integer that is too large. Put it in quotes.")
+    if any(len(place) > DEPTH_LIMIT for place, _ in walk(args)):
+        raise BadChainError(f"{what} nests too deeply.")
     return Step(number, names[0], args or {})
 
 
@@ -192,8 +188,12 @@ def _offered_name(step: Step, offered: Mapping[str | None, Tool], *, is_last: bo
             f"Step {step.number} names {step.tool[:100]!r}, which is not one of your tools."
         )
     tool = offered[name]
+    if not is_storable(step.args):
+        raise BadChainError(
+            f"Step {step.number} has a number that is too large to store. Put it in quotes."
+        )
     if _upstream.is_run_by_provider(tool):
         raise BadChainError(f"Step {step.number}, {name}, cannot be a step. Call it by itself.")
-    if isinstance(tool, BaseTool) and tool.return_direct and not is_last:
+    if ends_the_turn(tool) and not is_last:
         raise BadChainError(f"Step {step.number}, {name}, ends the turn. Put it last.")
     return name

@@ -2,12 +2,12 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, cast
 
 from langchain.agents.middleware import ModelRequest
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, BaseMessage
 
 from ddr_middleware import _upstream
 from ddr_middleware._data.schemas import Tool, name_of
@@ -15,7 +15,7 @@ from ddr_middleware._options import Options
 from ddr_middleware._round.asking import may_ask
 from ddr_middleware._round.evidence import Evidence
 from ddr_middleware._round.facts import Chain, RoundFacts
-from ddr_middleware._round.messages import exchange_before, has_our_calls, read_round
+from ddr_middleware._round.messages import exchange_before, has_our_calls, leading_up_to, read_round
 from ddr_middleware._round.plan import chain_calls, vet
 from ddr_middleware._round.state import run_notes
 from ddr_middleware._stored import (
@@ -24,6 +24,7 @@ from ddr_middleware._stored import (
     OFFERED_KEY,
     RETURNED_KEY,
     WATCHED_KEY,
+    follow_up_of,
     is_direct_result,
 )
 
@@ -46,10 +47,21 @@ def read_request(
     ):
         return None
     notes = run_notes()
+    if options.follow and _are_cut_off(request.messages, options):
+        # The model will make that lookup again, and following it again would never end.
+        notes.loses_follow_ups = True
+        options.warn_once(
+            "cut off",
+            "Trimming or a summary cut follow-ups off from their result, so this run makes no "
+            "more. Keep enough messages for a whole round.",
+        )
     offered = {name_of(tool): tool for tool in request.tools}
     tools: dict[str | None, Tool] = {**notes.tools, **offered}
+    lookups = () if notes.loses_follow_ups else state.get(OFFERED_KEY, offered)
+    task = request.runtime and request.runtime.execution_info
     evidence = Evidence(
         notes=notes,
+        thread_id=task.thread_id if task else None,
         is_watched=state.get(WATCHED_KEY, CALLS_KEY not in state),
         edited=_upstream.edited_call_ids(state),
         sent=request.messages,
@@ -70,9 +82,7 @@ def read_request(
         was_returned=round_.id == state.get(RETURNED_KEY) or round_.id in notes.answered,
         is_altered=now is not None and now != then,
         tools=tools,
-        offered={
-            name: offered[name] for name in state.get(OFFERED_KEY, offered) if name in offered
-        },
+        offered={name: offered[name] for name in lookups if name in offered},
         rounds_left=rounds_left,
     )
 
@@ -122,6 +132,11 @@ def _as_vetted(chain: Chain, head: AIMessage, state: Mapping[str, Any]) -> Chain
     names = vetted.get("names", {})
     left = tuple(replace(s, tool=names[s.tool]) if s.tool in names else s for s in chain.left)
     return replace(chain, left=left, problem=vetted["problem"] or chain.problem)
+
+
+def _are_cut_off(sent: Sequence[BaseMessage], options: Options) -> bool:
+    last = exchange_before(sent, len(sent))
+    return bool(last and follow_up_of(leading_up_to(last, options)[0].message))
 
 
 def _is_of_interest(message: AIMessage, options: Options) -> bool:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, NotRequired, Self
 from langchain.agents.middleware import AgentState
 from langchain.agents.middleware.types import PrivateStateAttr
 from langchain_core.messages import ToolMessage
+from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool
 from langgraph.channels import UntrackedValue
 
@@ -24,6 +25,7 @@ class RunNotes(dict[str, Any]):
         answered: The rounds that we have acted on. Outer middleware that rejects an answer may
             call us again at once, before the state holds that.
         tools: The agent's tools, which outer middleware may have stopped offering.
+        loses_follow_ups: Whether a trimmer or a summary has cut some off before they were read.
     """
 
     def __init__(self) -> None:
@@ -32,6 +34,7 @@ class RunNotes(dict[str, Any]):
         self.originals: dict[str | None, ToolMessage] = {}
         self.answered: set[str] = set()
         self.tools: dict[str | None, BaseTool] = {}
+        self.loses_follow_ups = False
         self._step: int | None = None
         self._steps_a_round = 2
 
@@ -85,7 +88,7 @@ class DirectReturnState(AgentState[Any]):
     direct_return_run: NotRequired[Annotated[dict[str, Any], _RunChannel, PrivateStateAttr]]
 
 
-def run_notes() -> RunNotes:
+def run_notes(config: RunnableConfig | None = None) -> RunNotes:
     """Give the running graph's notes. Outer middleware may hand us any state that it likes."""
-    notes = _upstream.graph_value(RUN_KEY)
+    notes = _upstream.graph_value(RUN_KEY, config)
     return notes if isinstance(notes, RunNotes) else RunNotes()

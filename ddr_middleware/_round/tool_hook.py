@@ -28,8 +28,10 @@ from ddr_middleware._stored import (
     BAD_CHAIN,
     CHAIN_KEY,
     PLACEHOLDER_REFUSAL,
+    RAN_FOR_KEY,
     RAN_KEY,
     follow_up_of,
+    origin,
     own_result,
     ran,
     ran_changed,
@@ -71,7 +73,7 @@ def _harmless_if_unasked(request: ToolCallRequest) -> Iterator[None]:
         if not (asking and follow_up_of(asking)):
             raise
         logging.getLogger("ddr_middleware").warning("The follow-up %r raised.", name, exc_info=True)
-        raise _upstream.HandledToolError(f"Error: {name} raised {type(error).__name__}.") from error
+        raise _upstream.handled(error, f"Error: {name} raised {type(error).__name__}.") from error
 
 
 def _refusal(request: ToolCallRequest, options: Options) -> ToolMessage | None:
@@ -148,6 +150,9 @@ def _finished(
             **result.response_metadata,
             RAN_KEY: ran(result) if ran_changed(result) else seen,
         }
+        thread_id = request.runtime.config.get("configurable", {}).get("thread_id")
+        if thread_id is not None and (asking := _asking_message(request)):
+            metadata[RAN_FOR_KEY] = origin(thread_id, asking)
         _note(result, request, options, changed=metadata[RAN_KEY]["changed"])
         return result.model_copy(update={"response_metadata": metadata})
     if isinstance(result, dict) and result.get("tool_call_id") == seen["call"]:
@@ -169,7 +174,8 @@ def _finished(
 def _note(
     result: ToolMessage, request: ToolCallRequest, options: Options, *, changed: bool
 ) -> None:
-    notes = run_notes()
+    # By the request's config: a timeout may run us in a thread that has no context.
+    notes = run_notes(request.runtime.config)
     if not notes.tools:
         notes.tools |= {tool.name: tool for tool in request.runtime.tools}
     if request.tool:  # Middleware may have supplied it.

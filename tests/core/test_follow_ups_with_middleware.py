@@ -15,6 +15,8 @@ from langchain.agents.middleware import (
     ToolCallLimitMiddleware,
     ToolRetryMiddleware,
     after_model,
+    before_model,
+    wrap_model_call,
 )
 from langchain_core.messages import RemoveMessage
 from langchain_core.tools import tool
@@ -80,10 +82,10 @@ def test_a_follow_up_and_the_model_call_are_retried_as_any_other(run):
     assert results_read(model) == ['u7\n\nAlso called get_user({"user_id": "u7"}):\n6']
 
 
-def test_a_tool_that_the_selector_held_back_is_no_follow_up(run):
+def test_a_tool_that_the_selector_held_back_is_no_follow_up(run, caplog):
     chosen = call("ToolSelectionResponse", tools=["find_user", "get_user"])
     selector = LLMToolSelectorMiddleware(model=ScriptedChatModel(itertools.repeat(chosen)))
-    assert levels(run(shop(FIND, before=[selector])[0])) == FIRST_LEVEL
+    assert (levels(run(shop(FIND, before=[selector])[0])), caplog.text) == (FIRST_LEVEL, "")
 
 
 def test_a_result_that_context_editing_clears_stays_cleared(run):
@@ -146,3 +148,42 @@ def test_an_edited_one_is_never_sent_as_the_answer_to_its_old_arguments(run, mod
     state = run(agent, Command(resume={"decisions": [edit]} if mode == "batched" else edit), THREAD)
     assert (len(levels(state)), why_declined(state)) == (1, "reviewed")
     assert "u8" in results_read(model)[0]
+
+
+@pytest.mark.parametrize("retry_on", [(ConnectionError,), lambda error: error.is_brief])
+def test_a_retry_still_tells_errors_apart(run, retry_on):
+    errors = [ConnectionError()]
+    errors[0].is_brief = True
+
+    @tool
+    def get_user(user_id: str):
+        """Fail once."""
+        if errors:
+            raise errors.pop()
+        return "Ann"
+
+    retry = ToolRetryMiddleware(initial_delay=0, retry_on=retry_on)
+    agent, model = shop(FIND, tools=[get_user], before=[retry])
+    run(agent)
+    assert results_read(model)[0].endswith("Ann")
+
+
+def test_once_a_trimmer_has_cut_them_off_the_run_makes_no_more(run, caplog):
+    @before_model
+    def trims(state, runtime):
+        old = state["messages"][1:-3] if len(state["messages"]) > 6 else []
+        return {"messages": [RemoveMessage(message.id) for message in old]}
+
+    agent, model = shop(FIND, FIND, before=[trims])
+    assert (went_to_model(run(agent)), results_read(model)) == (True, ["u7"])
+    assert caplog.text.count("cut follow-ups off") == 1
+
+
+def test_a_window_that_holds_only_follow_ups_is_not_emptied():
+    @wrap_model_call
+    def window(request, handler):
+        return handler(request.override(messages=request.messages[-3:]))
+
+    agent, model = shop(call("get_user", user_id="u7"), before=[window])
+    agent.invoke({"messages": "Go"})
+    assert len(results_read(model)) == 2

@@ -2,6 +2,7 @@
 
 import json
 import math
+from datetime import timedelta
 from decimal import Decimal
 
 import pytest
@@ -117,6 +118,7 @@ def test_text_that_looks_like_a_literal_stays_text_in_an_untyped_parameter(text)
             [["0.1234567890123456789"]],
         ),
         ([math.inf], {}, []),
+        (timedelta(seconds=-5), {"type": "string"}, []),
         ({1: "a", "1": "b"}, {}, []),
     ],
 )

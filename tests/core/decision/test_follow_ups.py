@@ -313,6 +313,7 @@ def test_each_level_is_an_event_and_streams_as_tool_calls(caplog):
         ({"get_user": {"get_order": {"order_id": "{{1.order.*}}"}}}, "['email', 'orders']"),
         ({"get_user": {"get_order": {"order_id": "{{1.orders.id}}"}}}, "has a list"),
         ({"find_user": {"get_user": {"user_id": "{{1.id}}"}}}, "has no fields"),
+        ({"find_user": {"get_user": {"id": "{{1}}"}}}, "it takes ['user_id']"),
     ],
 )
 def test_a_slip_in_a_rule_gives_one_warning_that_names_what_exists(run, caplog, follow, warning):

@@ -1,9 +1,10 @@
 """In a chain, lookups run at once, and only an action waits for the results to be judged."""
 
 import pytest
+from langgraph.checkpoint.memory import InMemorySaver
 
 from ddr_middleware.testing import call, chain
-from tests.support.agents import direct_answer, giving, reply, told, why_declined
+from tests.support.agents import THREAD, direct_answer, giving, reply, told, why_declined
 from tests.support.shop import FIND, shop
 
 A, B = (call("get_order", order_id=id_) for id_ in "AB")
@@ -63,3 +64,24 @@ def test_a_lookup_does_not_use_a_result_that_plainly_failed(run):
 def test_only_a_lookup_may_take_the_first_of_several(run, tool, messages):
     steps = call("act"), call(tool, order_id="{{1.0}}")
     assert len(play(run, *steps, tools=[giving(["A", "B"])])[0]) == messages
+
+
+def test_nor_may_an_action_take_it_through_a_lookup(run):
+    steps = call("act"), call("get_user", user_id="{{1.0}}"), call("cancel", order_id="{{2.email}}")
+    made, state, _ = play(run, *steps, tools=[giving(["u7", "u8"])])
+    assert (made, why_declined(state)) == ([["act"], ["get_user"]], "ambiguous_reference")
+
+
+def test_a_lookup_that_ends_the_turn_waits_as_a_reply_does(run):
+    made, state, _ = play(run, A, call("act"), tools=[giving("Thank you!", return_direct=True)])
+    assert (made, why_declined(state)) == ([["get_order"]], "failed")
+
+
+def test_judging_that_was_put_off_is_not_lost_if_read_only_changes_during_a_pause(run):
+    paused = {"checkpointer": InMemorySaver(), "interrupt_after": ["tools"]}
+    steps = chain(A, call("get_user", user_id="{{1.id}}"), CANCEL)
+    agent, _ = shop(steps, options={"chain": True, "follow": {}}, **paused)
+    for given in ("Go", None, None):
+        run(agent, given, THREAD)
+    agent, _ = shop(options={"chain": True, "follow": {}, "read_only": []}, **paused)
+    assert why_declined(run(agent, None, THREAD)) == "failed"

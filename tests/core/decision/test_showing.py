@@ -202,6 +202,9 @@ def test_nothing_else_gets_that_warning(output, signal, formatters, caplog):
 
 
 NO_ROWS = [
+    ",a,b,c\n",
+    "Order ID,Total\n",
+    '{"columns": ["a", "b"], "rows": []}',
     SALES[:0],
     SALES["sold"][:0],
     SALES[:0].to_csv(index=False),

@@ -5,7 +5,16 @@ from langchain_core.messages import AIMessage
 from langchain_core.tools import tool
 
 from ddr_middleware.testing import call, chain
-from tests.support.agents import build, chained, direct_answer, giving, reply, says, why_declined
+from tests.support.agents import (
+    SIGNAL,
+    build,
+    chained,
+    direct_answer,
+    giving,
+    reply,
+    says,
+    why_declined,
+)
 
 
 @tool
@@ -14,14 +23,19 @@ def send(text: object):
     return "Sent."
 
 
-@pytest.mark.parametrize("text", ["Your code is {{1}}", "Dear {{ name }},", "Hi [Customer Name]"])
-def test_an_ordinary_call_that_holds_a_placeholder_is_not_confirmed(run, text):
-    agent, _ = build([call("send", text=text), reply("Done.")], tools=[send])
-    assert why_declined(run(agent)) == "placeholder"
+STYLES = ["{{1}}", "{{ name }}", "[Customer Name]", "{{1['id']}}", "{{code|default('x')}}", "#1.id"]
+STYLES += ["$(step1)", "steps[0].id", "{% code %}", "%CODE%", "(the code from step 1)"]
+
+
+@pytest.mark.parametrize("ending", [reply("Done."), SIGNAL])
+@pytest.mark.parametrize("gap", STYLES)
+def test_an_ordinary_call_that_holds_a_placeholder_is_not_confirmed(gap, ending):
+    agent, _ = build([call("send", text=f"Your code is {gap}"), ending], tools=[send])
+    assert why_declined(agent.invoke({"messages": "Go"})) == "placeholder"
 
 
 @pytest.mark.parametrize(
-    "text", ["SKU {1.sku}", "{{prev}}", "$1.id", "<result-from-search>", {"{{1}}": 3}]
+    "text", ["SKU {1.sku}", "{{prev}}", "{{{1}}}", "$1.id", "<result-from-search>", {"{{1}}": 3}]
 )
 @pytest.mark.parametrize("then", [reply("Done."), call("act")])
 def test_nor_is_a_step_and_the_chain_goes_no_further(run, text, then):

@@ -10,7 +10,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import BaseModel
 
 from ddr_middleware import DirectReturnMiddleware
-from ddr_middleware.testing import ScriptedChatModel, call
+from ddr_middleware.testing import ScriptedChatModel, call, chain
 from tests.support.agents import build, direct_answer, echo, final, marker, says, went_to_model
 
 ARGUMENT = {"trigger": "argument"}
@@ -181,3 +181,10 @@ def test_a_subclass_keeps_its_name_and_its_own_tool_hook():
     agent = create_agent(model, [dict_schema_tool()], middleware=[middleware])
     assert direct_answer(agent.invoke({"messages": "Go"})) == "x"
     assert (middleware.name, middleware.seen) == ("Audited", ["names"])
+
+
+def test_the_model_is_told_that_a_reply_in_mid_chain_was_not_shown(run):
+    steps = chain(says("a", return_direct_reply="Done."), says("b"))
+    agent, model = build(steps, options={"trigger": "argument", "chain": True})
+    run(agent)
+    assert model.requests[-1].messages[-1].text.endswith("was not shown to the user.]")

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from langchain.agents import create_agent
@@ -11,9 +12,10 @@ from langchain.agents.middleware import (
     ContextEditingMiddleware,
     after_agent,
     before_model,
+    wrap_tool_call,
 )
 from langchain_core.caches import InMemoryCache
-from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.messages import AIMessage, RemoveMessage, ToolMessage
 from langgraph.checkpoint.memory import InMemorySaver
 
 from ddr_middleware import DirectReturnMiddleware
@@ -59,6 +61,29 @@ def test_one_thread_cannot_vouch_for_another_under_a_cached_model(run):
     assert why_declined(state) == "not_run"
 
 
+def test_nor_after_a_pause(run):
+    def refund(thread, *before):
+        arguments = {"checkpointer": InMemorySaver(), "interrupt_before": ["tools"]}
+        agent, _ = build(same_ids(), tools=[giving("OK")], before=before, **arguments)
+        config = {"configurable": {"thread_id": thread}}
+        run(agent, "Go", config)
+        return run(agent, None, config)
+
+    real = refund("1")
+    assert direct_answer(real) == "Refunded."
+    assert why_declined(refund("2", answering(real["messages"][2]))) == "not_run"
+
+
+def test_a_call_that_a_timeout_runs_in_a_thread_of_its_own_is_seen():
+    @wrap_tool_call
+    def timeout(request, handler):
+        with ThreadPoolExecutor() as pool:
+            return pool.submit(handler, request).result(30)
+
+    agent, _ = build(REFUND, tools=[giving("OK")], before=[timeout])
+    assert direct_answer(agent.invoke({"messages": "Go"})) == "Refunded."
+
+
 def test_a_thread_cannot_vouch_for_its_fork(run):
     tools = [giving("OK")]
     agent, _ = build(same_ids(), tools=tools, checkpointer=InMemorySaver())
@@ -92,6 +117,17 @@ def test_the_model_is_told_which_steps_ran_whatever_a_trimmer_keeps(run):
     assert len(steps_made(run(agent))) == 5
     trimmed = [f"Step {n}, echo:\n[It ran. Its output is no longer shown.]" for n in (1, 2, 3)]
     assert told(model).split("\n\n") == [*trimmed, "Step 4, echo:\nd", "Step 5, echo:\ne"]
+
+
+def test_and_whatever_it_deletes_from_the_state(run):
+    @before_model
+    def deletes(state, runtime):
+        return {"messages": [RemoveMessage(message.id) for message in state["messages"][3:-4]]}
+
+    agent, model = chained(chain(*map(says, "abcde")), before=[deletes])
+    run(agent)
+    assert told(model).startswith("Step 1, echo:\n[It ran. Its output is no longer shown.]")
+    assert "Not run: step 4 (echo), step 5 (echo)." in told(model)
 
 
 def test_the_model_is_told_of_a_stop_though_the_chains_arguments_are_cleared(run):
