@@ -188,8 +188,15 @@ def _is_by_name(value: object, is_valid: Callable[[object], bool]) -> bool:
 
 
 def _is_condition(value: object) -> bool:
-    # No field at all would hold for every result, and a set or a function for none.
-    is_fields = _is_by_name(value, lambda wanted: not (callable(wanted) or isinstance(wanted, Set)))
+    # No field at all would hold for every result, and an empty set or a function for none.
+    def can_hold(wanted: object) -> bool:
+        return (
+            bool(wanted) and all(map(can_hold, wanted))
+            if isinstance(wanted, Set)
+            else not callable(wanted)
+        )
+
+    is_fields = _is_by_name(value, can_hold)
     return value is True or _is_sync(value) or (is_fields and bool(value))
 
 

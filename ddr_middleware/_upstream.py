@@ -225,6 +225,14 @@ def mcp_output_schema(tool: BaseTool) -> dict[str, Any] | None:
     return schema if isinstance(schema, dict) else None
 
 
+def mcp_structured_content(result: ToolMessage) -> object:
+    """Give an MCP result's structured content, or `None`. Servers wrap a bare value in "result"."""
+    artifact = result.artifact
+    content = artifact.get(MCP_ARTIFACT_PATH[0]) if isinstance(artifact, dict) else None
+    is_wrapped = isinstance(content, dict) and content.keys() == {"result"}
+    return content["result"] if is_wrapped and isinstance(content, dict) else content
+
+
 def schemas_of(response_format: Any) -> list[Any]:
     """Give the schemas that a `response_format` accepts, of which a union has several."""
     is_strategy = isinstance(response_format, ToolStrategy | ProviderStrategy | AutoStrategy)

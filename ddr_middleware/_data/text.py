@@ -13,6 +13,7 @@ _BLANK = r"[\s\ufeff\u200b]*+"
 # "<no output>" is what the shell tools of LangChain and deepagents put in place of a blank.
 _EMPTY = re.compile(rf"{_BLANK}(?:null|None|\[\s*+\]|\{{\s*+\}}|<no output>)?{_BLANK}")
 _FALSE = re.compile(rf"{_BLANK}false{_BLANK}", re.IGNORECASE)
+_WORD_JOINT = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=\w)[_-](?=\w)")
 
 
 def text_of(message: BaseMessage) -> str | None:
@@ -44,6 +45,11 @@ def is_empty(text: str) -> bool:
 
 def is_false(text: str) -> bool:
     return _FALSE.fullmatch(text) is not None
+
+
+def spaced(name: str) -> str:
+    """Turn `NOT_FOUND`, `not-found` and `NotFound` into `not found`."""
+    return _WORD_JOINT.sub(" ", name).lower()
 
 
 def excerpt(text: str, limit: int) -> str:

@@ -1,18 +1,25 @@
 """Whether a call succeeded: as the developer states it, or else as far as its result tells."""
 
 import enum
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Coroutine, Iterator, Mapping, Set
 from decimal import Decimal
+from itertools import islice
 
 from langchain_core.messages import ToolMessage
 
-from ddr_middleware._data.fields import as_text, field
+from ddr_middleware._data.fields import Missing, as_text, field, walk
 from ddr_middleware._data.reprs import Number, plain_text
 from ddr_middleware._data.text import is_false, text_of
+from ddr_middleware._decision.arguments import Asked
 from ddr_middleware._decision.guess import fails_hidden, fails_shown, looks_failed
-from ddr_middleware._options import Condition, Options
+from ddr_middleware._options import Options
 from ddr_middleware._round.facts import Record
 from ddr_middleware._stored import has_reliable_status
+from ddr_middleware._upstream import undispatched
+
+_WALK_LIMIT = 1000
+_NAMES_LIMIT = 30
+_NAME_LIMIT = 60
 
 
 def succeeded(
@@ -28,7 +35,7 @@ def succeeded(
     """
     result = record.result
     if record.tool in options.succeeded:
-        return _meets(record, options.succeeded[record.tool])
+        return _meets(record, options)
     is_guess = options.failed is looks_failed
     if not is_guess and _verdict("failed", options.failed, result):
         return False
@@ -37,20 +44,47 @@ def succeeded(
     # Shown as it is, a bare false speaks for itself. Behind "Booked." it may be a refusal.
     if hidden and is_false(text_of(result) or ""):
         return False
-    return not is_guess or not (fails_hidden(result, shown) if hidden else fails_shown(result))
+    if not is_guess:
+        return True
+    asked = _asked(record)
+    return not (fails_hidden(result, asked, shown) if hidden else fails_shown(result, asked))
 
 
-def _meets(record: Record, condition: Condition) -> bool:
-    if isinstance(condition, Mapping):
-        return all(
-            _equals(field(record.data, path.split(".")), wanted)
-            for path, wanted in condition.items()
+def _asked(record: Record) -> Asked:
+    name, arguments = undispatched(record.tool, record.call["args"])
+    given = arguments if isinstance(arguments, dict) else {}
+    given = {key: value for key, value in given.items() if not key.startswith("return_direct")}
+    return Asked(str(name), given, text_of(record.result) or "")
+
+
+def _meets(record: Record, options: Options) -> bool:
+    condition = options.succeeded[record.tool]
+    if not isinstance(condition, Mapping):
+        return condition is True or _verdict("succeeded", condition, record.result)
+    found = {path: field(record.data, path.split(".")) for path in condition}
+    missing = [path for path, value in found.items() if value is Missing]
+    # A misspelt field would decline for ever. A plain failure may well lack the right one.
+    if missing and not fails_shown(record.result):
+        options.warn_once(
+            ("succeeded", record.tool),
+            "`succeeded` names the field %r for %r, which its result lacks. The result has %s.",
+            missing[0],
+            record.tool,
+            _field_names(record.data) or "no fields",
         )
-    return condition is True or _verdict("succeeded", condition, record.result)
+    return all(_equals(found[path], wanted) for path, wanted in condition.items())
+
+
+def _field_names(data: object) -> str:
+    """Name the fields nearest the top, as a path would."""
+    places = sorted((place for place, _ in islice(walk(data), 1, _WALK_LIMIT)), key=len)
+    return ", ".join(repr(".".join(map(str, p))[:_NAME_LIMIT]) for p in places[:_NAMES_LIMIT])
 
 
 def _equals(found: object, wanted: object) -> bool:
     """Compare a field with a value as the tool would have printed it. `True` is not 1."""
+    if isinstance(wanted, Set):
+        return any(_equals(found, accepted) for accepted in wanted)
     if isinstance(wanted, enum.Enum):
         wanted = wanted.value
     if wanted is None or isinstance(wanted, bool):
@@ -68,6 +102,10 @@ def _equals(found: object, wanted: object) -> bool:
 
 def _verdict(option: str, function: Callable[[ToolMessage], object], result: ToolMessage) -> bool:
     verdict = function(result)
-    if verdict is None:
-        raise TypeError(f"The `{option}` function gave None. It must give True or False.")
+    # Work that is still to be done is no verdict, though Python counts it as true.
+    if verdict is None or isinstance(verdict, Awaitable | Iterator | AsyncIterator):
+        if isinstance(verdict, Coroutine):
+            verdict.close()  # Or Python warns that it was never awaited.
+        gave = "None" if verdict is None else f"a {type(verdict).__name__} object"
+        raise TypeError(f"The `{option}` function gave {gave}. It must give True or False.")
     return bool(verdict)

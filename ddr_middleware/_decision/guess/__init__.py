@@ -1,17 +1,20 @@
 """Guess whether a tool's output reports a failure: strictly, or only on a plain sign."""
 
+import json
 from collections.abc import Collection, Iterator
+from itertools import islice
 
 from langchain_core.messages import ToolMessage
 
+from ddr_middleware._data.fields import walk
 from ddr_middleware._data.text import READ_LIMIT
+from ddr_middleware._decision.arguments import Asked
 from ddr_middleware._decision.guess import _hidden, _shown
-from ddr_middleware._decision.guess._prose import as_done
-from ddr_middleware._decision.guess._syntax import Node, cleaned, from_object
+from ddr_middleware._decision.guess._syntax import scan
+from ddr_middleware._upstream import mcp_structured_content
 
 _MEDIA = ("image", "image_url", "audio", "video", "file")
-_SHOWN_TEXT_LIMIT = 12_000
-_SHOWN_BLOCK_LIMIT = 20
+_SHOWN_BLOCKS = 10  # at each end
 
 
 def looks_failed(message: ToolMessage) -> bool:
@@ -19,7 +22,7 @@ def looks_failed(message: ToolMessage) -> bool:
 
     This is the strict check, for a result that nobody will read. Besides errors and refusals, it
     flags what is unfinished, partial, simulated or without effect, a status that it does not know
-    to mean "done", and an output too large to read.
+    to mean "done", and an output that it cannot read.
 
     It is a heuristic. For a tool whose failure must never be missed, raise an exception, or state
     what success is with the middleware's `succeeded`.
@@ -30,50 +33,42 @@ def looks_failed(message: ToolMessage) -> bool:
     Returns:
         True if the status is `"error"` or the content leaves doubt.
     """
-    return fails_hidden(message)
+    return fails_hidden(message, Asked(message.name, {}))
 
 
-def fails_hidden(message: ToolMessage, shown: Collection[tuple[str, ...]] = ()) -> bool:
+def fails_hidden(
+    message: ToolMessage, asked: Asked, shown: Collection[tuple[str, ...]] = ()
+) -> bool:
     """Judge a result that the user will not see, apart from the fields at the `shown` paths."""
-    try:
-        parts = list(_parts(message))
-        if message.status == "error" or sum(map(_size, parts)) > READ_LIMIT:
-            return True
-        reader = _hidden.Reader(message.name or "", shown)
-        return _plainly_fails(parts) or any(
-            reader.fails(cleaned(p) if isinstance(p, str) else p) for p in parts
-        )
-    except RecursionError:
+    texts = list(_texts(message))
+    if message.status == "error" or sum(map(len, texts)) > READ_LIMIT:
         return True
-
-
-def fails_shown(message: ToolMessage) -> bool:
-    """Judge a result that the user or the model reads whole, by its two ends."""
-    try:
-        return message.status == "error" or _plainly_fails(list(_parts(message)))
-    except RecursionError:
-        return True
-
-
-def _plainly_fails(parts: list[str | Node]) -> bool:
-    half = _SHOWN_BLOCK_LIMIT // 2
-    ends = parts if len(parts) <= _SHOWN_BLOCK_LIMIT else parts[:half] + parts[-half:]
+    reader = _hidden.Reader(asked, shown)
     return any(
-        _shown.fails(cleaned(p, _SHOWN_TEXT_LIMIT) if isinstance(p, str) else p) for p in ends
+        (len(texts) <= 2 and asked.is_contradicted_by(output.data, shown))  # More make a list.
+        or _shown.fails(output, asked)
+        or reader.fails(output)
+        for output in map(scan, dict.fromkeys(texts))
     )
 
 
-def _parts(message: ToolMessage) -> Iterator[str | Node]:
+def fails_shown(message: ToolMessage, asked: Asked | None = None) -> bool:
+    """Judge a result that the user or the model reads whole."""
+    texts = list(_texts(message))
+    del texts[_SHOWN_BLOCKS:-_SHOWN_BLOCKS]
+    asked = asked or Asked(message.name, {})
+    return message.status == "error" or any(_shown.fails(scan(text), asked) for text in texts)
+
+
+def _texts(message: ToolMessage) -> Iterator[str]:
+    """Give each block but media as a text, and then MCP's structured content."""
     for block in [message.content] if isinstance(message.content, str) else message.content:
-        kind = block.get("type") if isinstance(block, dict) else None
-        if kind not in _MEDIA:
-            text = block.get("text") if isinstance(block, dict) and kind == "text" else block
-            part = from_object(text, set())
-            is_short = isinstance(part, str) and len(part) <= _SHOWN_TEXT_LIMIT
-            yield as_done(str(part), message.name or "") if is_short else part
-
-
-def _size(part: str | Node) -> int:
-    if isinstance(part, str):
-        return len(part)
-    return sum(1 + len(key) + _size(value) for key, value in part.fields)
+        if isinstance(block, str):
+            yield block
+        elif block.get("type") == "text":
+            yield str(block.get("text"))
+        elif block.get("type") not in _MEDIA:
+            strings = (value for _, value in islice(walk(block), 1000) if isinstance(value, str))
+            yield next((text for text in strings if len(text) > READ_LIMIT), None) or repr(block)
+    if (content := mcp_structured_content(message)) is not None:
+        yield content if isinstance(content, str) else json.dumps(content, default=repr)

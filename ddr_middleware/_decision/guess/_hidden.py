@@ -4,28 +4,28 @@ from collections.abc import Collection
 from functools import cache
 from typing import NamedTuple
 
+from ddr_middleware._data.fields import Place, walk
+from ddr_middleware._data.reprs import DEPTH_LIMIT
+from ddr_middleware._data.text import spaced
+from ddr_middleware._decision.arguments import Asked
+from ddr_middleware._decision.guess import _languages as languages
 from ddr_middleware._decision.guess import _prose as prose
-from ddr_middleware._decision.guess import _syntax as syntax
 from ddr_middleware._decision.guess import _words as words
-from ddr_middleware._decision.guess._keys import Role, flags_error, is_false, is_nothing, role_of
+from ddr_middleware._decision.guess._keys import Field, Role, fields_of
 from ddr_middleware._decision.guess._pattern import Pattern
-from ddr_middleware._decision.guess._syntax import Node
-
-Path = tuple[str, ...]
+from ddr_middleware._decision.guess._syntax import Output, scan
 
 _NESTING_LIMIT = 4  # of data inside a string inside data
 _FEW_FIELDS = 4  # An object this small is an answer, not a record.
 _MANY_RECORDS = 3
 _PLACES = frozenset({"city", "zip", "postal_code", "postalcode", "country", "street", "county"})
-_TITLES = frozenset({"title", "subject", "topic", "name", "content"})
+_TITLES = frozenset({"title", "subject", "topic", "task", "todo", "text", "summary", "description"})
+_NAMES = _TITLES | {"name", "content"}
 _AUTHORS = frozenset({"sender", "author"})
-
 _OUTCOMES = (Role.RESULT, Role.PAYLOAD, Role.CODE, Role.MESSAGE, Role.ACT, Role.EFFECT)
 
 _NUMBER = Pattern(r"-?\d{1,18}(?:\.\d{1,18})?")
 _ONE_WORD = Pattern(r"[^\W\d]{2,40}(?:[.-][^\W\d]{1,40}){0,4}")
-_OWN_STATE = Pattern(r"(?i: complete | cancel | merged | resolved | stock | published )")
-_LOOKED_AT = Pattern(r"(?i: n?match | scan )")
 _DONE = Pattern(rf"""
     (?: 20[014] | 250 | true | 0x1 ) (?:\ .*)?
   | (?! .*? \b (?: to | be | non | un | semi | pre | half | almost | nearly ) \b )
@@ -33,188 +33,183 @@ _DONE = Pattern(rf"""
   | (?:success|successfully|ok|done|approved\ by)\b .*
 """)
 # How a ticket, a task or an event stands once it has been made.
-_JUST_MADE = Pattern(r"(?i: new | to.?do | backlog | triage | not.?started )")
+_JUST_MADE = Pattern(r"(?i: new | to.?do | backlog | triage | not.?started | needs.?action )")
+_OWN_STATE = Pattern(r"(?i: complete | done | cancel | merged | resolved | stock | published )")
 _UNDOING = Pattern(r"(?i: \b (?: cancell?ed | void(?:ed)? | reversed | stopped | terminated ) \b )")
-_READS = Pattern(r"\b (?: get | list | search | find | read | fetch | look | check | status ) \b")
-_REGION = Pattern(r"(?!KO|NG|NO) [A-Z]{2}")
+_LOOKED_AT = Pattern(r"(?i: n?match | scan )")
+_REGION = Pattern(r"(?i:state)=(?!KO|NG|NO)[A-Z]{2}")
+_NO_COUNT = Pattern(r"0 | 0\.0 | np\.\w++\(0\) | np\.False_")
+# Python's default print of an object, JavaScript's and Java's.
+_UNREADABLE = Pattern(r"\ at\ 0x[0-9a-fA-F]{4,16}+> | \[object\ \w++\] | \A[\w.$]++@[0-9a-f]{6,8}\Z")
 
 
-class _Field(NamedTuple):
-    role: Role
-    key: str
-    value: str | Node
-    path: Path | None
-
-
-class _Place(NamedTuple):
-    """Where an object stands in an output.
+class _Standing(NamedTuple):
+    """Where a text or an object stands in an output.
 
     Attributes:
-        path: `None` if no reply could show it.
         depth: How many strings it is inside.
         among: How many records it is one of. The words in one of many are content.
         proven: Whether it, or an object around it, has a flag or a status that means "done".
-        role: That of the key that it stands under.
+        role: That of the key that it stands under, if it is not at the top.
     """
 
-    path: Path | None
-    depth: int
+    depth: int = 0
     among: int = 1
-    is_top: bool = True
     proven: bool = False
-    role: Role = Role.OTHER
+    role: Role | None = None
 
 
 class Reader:
-    """Reads all of one result.
+    """Reads all of one result. The fields at the `shown` paths need prove nothing."""
 
-    Args:
-        tool: The tool's name, if it is known.
-        shown: The paths of the fields that the user sees, which need prove nothing.
-    """
-
-    def __init__(self, tool: str, shown: Collection[Path]) -> None:
-        self._tool = prose.spaced(tool[:100])
+    def __init__(self, asked: Asked, shown: Collection[tuple[str, ...]]) -> None:
+        self._asked = asked
         self._shown = shown
-        # "Cancelled" is a fact about what was looked up, but the failure of any other act.
-        self._may_be_undone = not tool or bool(_READS.re.search(self._tool))
         self._is_done = cache(self._is_done_uncached)
+        self._is_bad_outcome = cache(prose.is_bad_outcome)
 
-    def fails(self, output: str | Node, depth: int = 0, *, proven: bool = False) -> bool:
-        """Judge an output as data where it is data, and as prose where it is not."""
-        if isinstance(output, Node):
-            return self._node_fails(output, _Place(None if depth else (), depth, proven=proven))
-        if depth > _NESTING_LIMIT:
-            return prose.leaves_doubt(output)
-        if syntax.is_html(output):
-            return prose.page_leaves_doubt(syntax.elements(output))
-        output = prose.without_progress(output)
-        nodes, has_words = syntax.scan(output)
-        is_remark = has_words and len(output) <= prose.MESSAGE_LENGTH
-        if is_remark and not self._may_be_undone and _UNDOING.re.search(output):
+    def fails(self, output: Output, at: _Standing | None = None) -> bool:
+        at = at or _Standing()
+        if not output.is_readable or at.depth > _NESTING_LIMIT or self._words_fail(output, at):
             return True
-        return any(self.fails(node, depth) for node in nodes) or (
-            has_words and prose.leaves_doubt(output, proven=proven)
+        standings: dict[Place, _Standing] = {(): _Standing(at.depth, proven=at.proven)}
+        for place, node in walk(output.data):
+            if len(place) > DEPTH_LIMIT:
+                return True
+            if place in standings and self._node_fails(node, place, standings):
+                return True
+        return False
+
+    def _words_fail(self, output: Output, at: _Standing) -> bool:
+        text = prose.without_progress(self._asked.explained(output.words)).strip()
+        # "Cancelled" or 0 is a fact about what was looked up, but the failure of any other act.
+        is_act = not self._asked.is_lookup
+        if is_act and len(text) <= prose.MESSAGE_LENGTH and _UNDOING.re.search(text):
+            return True
+        if is_act and not at.depth and _NO_COUNT.re.fullmatch(text):
+            return True
+        if len(text) <= prose.DOCUMENT_LENGTH and _UNREADABLE.re.search(text):
+            return True
+        is_name = at.role is Role.OTHER and not text.endswith((".", "。"))
+        needs_word = not (at.proven or is_name or (output.data and len(text) < len(output.words)))
+        is_document = not is_act and len(text) > prose.DOCUMENT_LENGTH
+        return prose.leaves_doubt(text, proven=at.proven) or (
+            not is_document and prose.is_foreign_doubt(text, needs_word=needs_word)
         )
 
-    def _node_fails(self, node: Node, place: _Place) -> bool:
-        """Judge an object or a list."""
-        fields: list[_Field] = []
-        for position, (key, value) in enumerate(node.fields):
-            path = None if place.path is None else (*place.path, key or str(position))
-            role = Role.MESSAGE if not key and place.role is Role.MESSAGE else role_of(key)
-            if flags_error(role, value) or (role is Role.UNDONE and not is_nothing(value)):
-                if path not in self._shown:
-                    return True
-            elif role is Role.ASKED or (role is not Role.ASIDE and path not in self._shown):
-                fields.append(_Field(role, key, value, path))
-        place = place._replace(proven=place.proven or any(map(self._proves_success, fields)))
-        items = sum(not key for key, _ in node.fields)
+    def _node_fails(self, node: object, place: Place, standings: dict[Place, _Standing]) -> bool:
+        """Judge an object or a list, and note the standing of those inside it."""
+        at, every = standings.pop(place), fields_of(node, self._asked)
+        keys = {field.key.lower() for field in every}
+        fields = [field for field in every if field.role is not Role.ASIDE]
+        if self._shown and not at.depth:
+            path = tuple(map(str, place))
+            seen = {shown[-1] for shown in self._shown if shown[:-1] == path}
+            fields = [f for f in fields if f.role is Role.ASKED or str(f.step) not in seen]
+        at = at._replace(proven=at.proven or any(map(self._proves_success, fields)))
+        items = sum(not field.key for field in every)
         for field in fields:
-            if isinstance(field.value, str):
-                if self._text_fails(field.role, field.key, field.value, node, place):
-                    return True
-                continue
-            is_block = ("type", "text") in field.value.fields  # These make one message.
-            among = place.among if field.key or is_block else max(place.among, items)
-            inside = place._replace(path=field.path, among=among, is_top=False, role=field.role)
-            if self._node_fails(field.value, inside) or self._named_status_fails(field):
+            if not field.key and at.role is Role.MESSAGE:
+                field = field._replace(role=Role.MESSAGE)
+            elif at.role is Role.STATUS and field.key.lower() in ("name", "value"):
+                field = field._replace(role=Role.STATUS)  # As in {"code": 64, "name": "stopping"}.
+            if field.flags_error or (field.role is Role.UNDONE and not field.is_nothing):
                 return True
-        return self._act_fails(fields, node, place) or self._batch_fails(fields, place)
+            if field.text is None:
+                is_block = isinstance(field.value, dict) and field.value.get("type") == "text"
+                among = at.among if field.key or is_block else max(at.among, items)
+                standings[*place, field.step] = at._replace(among=among, role=field.role)
+            elif self._text_fails(field, field.text, keys, at):
+                return True
+        return (
+            self._act_fails(fields, keys, at)
+            or self._batch_fails(fields, at)
+            or (len(place) < 2 and _foreign_record_fails(fields, proven=at.proven))
+        )
 
-    def _proves_success(self, field: _Field) -> bool:
-        roles = (Role.SUCCESS, Role.STATUS, Role.EXIT_CODE)
-        if field.role not in roles or not isinstance(field.value, str):
-            return False
-        if field.role is Role.SUCCESS:
-            return not is_nothing(field.value)
-        return field.value == "0" if field.role is Role.EXIT_CODE else self._is_done(field.value)
+    def _proves_success(self, field: Field) -> bool:
+        if field.role is Role.STATUS:
+            return self._is_done(field.text or "")
+        is_set = field.role is Role.SUCCESS and field.text and not field.is_nothing
+        return bool(is_set) or (field.role is Role.EXIT_CODE and field.text == "0")
 
-    def _named_status_fails(self, field: _Field) -> bool:
-        """Judge a status such as `{"code": 64, "name": "stopping"}`."""
-        inside = field.value.fields if isinstance(field.value, Node) else ()
-        names = (v for k, v in inside if k.lower() in ("name", "value") and isinstance(v, str))
-        unknown = (name for name in names if not _JUST_MADE.re.fullmatch(name))
-        return field.role is Role.STATUS and not all(map(self._is_done, unknown))
-
-    def _text_fails(self, role: Role, key: str, text: str, node: Node, place: _Place) -> bool:
-        is_own = place.among < _MANY_RECORDS
-        match role:
-            case Role.STATUS if key.lower() in ("state", "estado") and _has(node, _PLACES):
+    def _text_fails(self, field: Field, text: str, keys: set[str], at: _Standing) -> bool:
+        is_own, key = at.among < _MANY_RECORDS, field.key.lower()
+        is_detail = at.role is not None and (at.proven or len(keys) > _FEW_FIELDS)
+        match field.role:
+            case Role.STATUS if key in ("state", "estado") and keys & _PLACES:
                 return False
-            case Role.STATUS if key.lower() == "state" and _REGION.re.fullmatch(text):
+            case Role.STATUS if _REGION.re.fullmatch(f"{key}={text}"):
                 return False
-            case Role.STATUS if text == "received" and _has(node, _AUTHORS):  # Mail, not a request.
+            case Role.STATUS if text == "received" and keys & _AUTHORS:  # Mail, not a request.
                 return False
-            case Role.STATUS if _JUST_MADE.re.fullmatch(text) and _has(node, _TITLES):
+            case Role.STATUS if _JUST_MADE.re.fullmatch(text) and keys & _NAMES:
                 return False
-            case Role.STATUS if text.lower() == "unknown" and place.proven and "_" in key:
+            case Role.STATUS if text.lower() == "unknown" and at.proven and "_" in key:
                 return False
             case Role.STATUS:
-                is_unset = is_nothing(text) and not is_false(text) and text != "0"
-                is_zero_code = text.strip("0") == "" and "code" in key.lower()
-                return not (is_unset or is_zero_code or self._is_done(text))
+                is_unset = field.is_nothing and not field.is_false and text != "0"
+                return not (is_unset or ("code" in key and field.is_nothing) or self._is_done(text))
             case Role.CODE if is_own and _NUMBER.re.fullmatch(text):
-                return not (is_nothing(text) or self._is_done(text))
+                return not (field.is_nothing or self._is_done(text))
             case Role.EXIT_CODE:
-                return not (is_nothing(text) or self._is_done(text))
+                return not (field.is_nothing or self._is_done(text))
             case Role.RESULT if _ONE_WORD.re.fullmatch(text):
-                return is_false(text) or not (is_nothing(text) or self._is_done(text))
+                return field.is_false or not (field.is_nothing or self._is_done(text))
             case Role.NAME | Role.ERROR:
                 return False
-            case Role.CONTENT if _is_record(node, place):
-                is_message = False
+            case Role.CONTENT if is_detail or keys & (_AUTHORS | {"id", "id_"}):
+                is_message = False  # It is in a thing that was made or found, not in an envelope.
             case Role.RESULT | Role.PAYLOAD | Role.CONTENT:
-                if is_own and is_false(text):
+                if is_own and field.is_false:
                     return True
                 is_message = is_own
             case Role.MESSAGE | Role.CODE:
                 is_message = True
             case _:
-                is_answer = place.is_top and len(node.fields) <= _FEW_FIELDS and is_own
+                is_answer = at.role is None and len(keys) <= _FEW_FIELDS
                 is_message = is_answer and len(text) <= prose.MESSAGE_LENGTH
         if is_message:
-            return self.fails(text.strip(), place.depth + 1, proven=place.proven)
-        return prose.is_bad_outcome(text)
+            return self.fails(scan(text), _Standing(at.depth + 1, 1, at.proven, field.role))
+        return self._is_bad_outcome(text) or bool(_UNREADABLE.re.search(text[-80:]))
 
-    def _act_fails(self, fields: list[_Field], node: Node, place: _Place) -> bool:
+    def _act_fails(self, fields: list[Field], keys: set[str], at: _Standing) -> bool:
         """Tell whether flags or counts say that the act did not take place, or not in full."""
         acts = [field for field in fields if field.role in (Role.ACT, Role.STATE, Role.EFFECT)]
-        is_small = len(node.fields) <= _FEW_FIELDS
-        has_status = any(field.role is Role.STATUS for field in fields)
-        is_proven = has_status or any(field.value in ("true", "True") for field in acts)
-        is_thing = _has(node, {"title"} if is_small else _TITLES)
-        for role, key, _, _ in (field for field in acts if is_false(field.value)):
-            is_named = prose.spaced(key).split()[-1].replace("paid", "pay")[:4] in self._tool
-            is_own_state = is_thing and _OWN_STATE.re.search(key)
-            counts = not is_own_state and {
-                Role.STATE: len(node.fields) < _FEW_FIELDS and not place.proven,
+        is_small = len(keys) <= _FEW_FIELDS
+        is_proven = any(f.role is Role.STATUS for f in fields) or "true" in (f.text for f in acts)
+        is_made = self._asked.verb in ("create", "add", "new", "insert", "register")
+        is_thing = is_made or bool(keys & (_TITLES if is_small else _NAMES))
+        for field in (field for field in acts if field.is_false):
+            stem = spaced(field.key).split()[-1].replace("paid", "pay")[:4]
+            if not is_made and f" {stem}" in f" {self._asked.tool}":
+                return True
+            counts = {
+                Role.STATE: len(keys) < _FEW_FIELDS and not (at.proven or is_made or keys & _NAMES),
                 Role.EFFECT: is_small or not is_proven,
-            }.get(role, True)
-            if is_named or counts:
+            }.get(field.role, True)
+            is_wanted = self._asked.verb.startswith(f"un{stem}")
+            if counts and not is_wanted and not (is_thing and _OWN_STATE.re.search(field.key)):
                 return True
         # What was matched or scanned need not have changed.
-        done = (_count(field.value) for field in acts if not _LOOKED_AT.re.match(field.key))
-        amounts = [amount for amount in done if amount is not None]
+        amounts = _counts([field for field in acts if not _LOOKED_AT.re.match(field.key)])
         if not amounts:
-            return any(field.value == "0" for field in acts)
-        asked = max((_count(f.value) or 0 for f in fields if f.role is Role.ASKED), default=0)
-        total = sum(amounts) + sum(_count(f.value) or 0 for f in fields if f.role is Role.SUCCESS)
+            return any(field.text == "0" for field in acts)
+        asked = max(_counts([field for field in fields if field.role is Role.ASKED]), default=0)
+        total = sum(amounts + _counts([field for field in fields if field.role is Role.SUCCESS]))
         return total < asked or not (total or (is_proven and not is_small))
 
-    def _batch_fails(self, fields: list[_Field], place: _Place) -> bool:
+    def _batch_fails(self, fields: list[Field], at: _Standing) -> bool:
         """Judge the outcomes of a batch, where each must be like the rest."""
-        values = [field.value for field in fields if field.role is Role.OTHER]
-        texts = [value for value in values if isinstance(value, str)]
-        if (place.is_top or place.role in _OUTCOMES) and any(map(is_false, texts)):
-            is_flags = len(fields) == sum(text.lower() in ("true", "false") for text in texts) > 1
+        others = [field for field in fields if field.role is Role.OTHER]
+        if at.role in (None, *_OUTCOMES) and any(field.is_false for field in others):
+            is_flags = len(fields) == sum(field.text in ("true", "false") for field in others) > 1
             if is_flags or not fields[0].key:
                 return True
-        columns: dict[str, list[str]] = {"": texts if len(texts) == len(values) else []}
-        for record in (value for value in values if isinstance(value, Node)):
-            for key, value in record.fields:
-                if isinstance(value, str) and role_of(key) in _OUTCOMES:
-                    columns.setdefault(key, []).append(value)
+        columns = {"": [f.text or "" for f in others if f.text is not None]}
+        for field in (field for other in others for field in fields_of(other.value, self._asked)):
+            if field.text is not None and field.role in _OUTCOMES:
+                columns.setdefault(field.key, []).append(field.text)
         return any(
             len(column) / 2 < sum(map(prose.is_achievement, column)) > 1
             and not all(map(self._is_done, column))
@@ -222,25 +217,30 @@ class Reader:
         )
 
     def _is_done_uncached(self, outcome: str) -> bool:
-        name = prose.spaced(outcome.strip())
-        if _UNDOING.re.fullmatch(name):
-            return self._may_be_undone
-        if len(name) > prose.MESSAGE_LENGTH or not _DONE.re.fullmatch(name):
+        if len(outcome) > prose.MESSAGE_LENGTH:
             return False
-        return " " not in name or not (prose.leaves_doubt(name) or prose.hints_at_trouble(name))
+        name = self._asked.explained(spaced(outcome))
+        if _UNDOING.re.fullmatch(name):
+            return self._asked.is_lookup
+        if not (_DONE.re.fullmatch(name) or languages.says_done(name, in_english=False)):
+            return False
+        is_doubted = " " in name and (prose.leaves_doubt(name) or prose.hints_at_trouble(name))
+        return not (is_doubted or prose.is_foreign_doubt(name, needs_word=False))
 
 
-def _is_record(node: Node, place: _Place) -> bool:
-    """Tell a thing that was made or found from an envelope around the tool's own words."""
-    is_detail = not place.is_top and (place.proven or len(node.fields) > _FEW_FIELDS)
-    return is_detail or _has(node, _AUTHORS | {"id", "id_"})
+def _foreign_record_fails(fields: list[Field], *, proven: bool) -> bool:
+    """Keys that are not English hide which field is the status, so read the record as a text."""
+    fields = [field for field in fields[:50] if field.key and field.text is not None]
+    if not languages.is_foreign(" ".join(spaced(field.key) for field in fields)):
+        return False
+    if any(f.is_nothing and f.text != "" and languages.says_done(f.key) for f in fields):
+        return True
+    # A flag or a count speaks through its key.
+    said = (f.key if f.text == "true" or _counts([f]) else f.text for f in fields if not f.is_nothing)
+    text = "\n".join(map(str, said))[: prose.DOCUMENT_LENGTH]
+    return languages.shows_trouble(text) or not (proven or languages.says_done(text))
 
 
-def _has(node: Node, keys: Collection[str]) -> bool:
-    return any(key.lower() in keys for key, _ in node.fields)
-
-
-def _count(value: str | Node) -> float | None:
-    if isinstance(value, Node):
-        return len(value.fields) if not any(key for key, _ in value.fields) else None
-    return float(value) if _NUMBER.re.fullmatch(value) else None
+def _counts(fields: list[Field]) -> list[float]:
+    lists = [len(field.value) for field in fields if isinstance(field.value, list)]
+    return [*lists, *(float(f.text) for f in fields if f.text and _NUMBER.re.fullmatch(f.text))]

@@ -1,14 +1,18 @@
-"""What a field's key says about its value."""
+"""The fields of an object, and what each key says about its value."""
 
 from enum import Enum, auto
 from functools import lru_cache
+from typing import NamedTuple
 
+from ddr_middleware._data.reprs import Opaque, plain_text
+from ddr_middleware._data.text import spaced
+from ddr_middleware._decision.arguments import Asked
 from ddr_middleware._decision.guess import _words as words
 from ddr_middleware._decision.guess._pattern import Pattern, any_of
-from ddr_middleware._decision.guess._prose import spaced
-from ddr_middleware._decision.guess._syntax import Node
+from ddr_middleware._decision.guess._syntax import REPEAT_MARK
 
 _KEY_LIMIT = 60
+UNREADABLE = "[object Object]"  # It stands for any value that has no plain form.
 
 
 class Role(Enum):
@@ -51,7 +55,8 @@ _KEYS = {
     """,
     Role.NAME: rf"""
         (?!(?:err|error|exception|async|{words.UNDONE}) )(?:.+ )?(?:title|name|id)
-        (?:.+ )?(?:subject|query|label|tags?|url|path|snippet)
+        (?!(?:auth\w*|login|sign ?in|consent|verification) )(?:.+ )?(?:url|path)
+        (?:.+ )?(?:subject|query|label|tags?|snippet)
     """,
     Role.ERROR: rf"""
         (?:.+ )?{_ERROR_NOUNS}(?: ?{_ERROR_PARTS}s?)? | failed [a-z ]+
@@ -66,6 +71,7 @@ _KEYS = {
         (?:requires?|needs?|retry) (?!attempts|count).+ | .+ (?:required|needed)
         (?:is )?(?:test|mock|fake|demo|draft|preview|duplicate|throttled|truncated|expired|noops?)
         (?:already|would|async) .+ | next (?:action|step|expected .+) | hold reason
+        (?:auth|authori[sz]ation|login|sign ?in|consent|verification) (?:ur[il]|link)
         (?:items |rows |records )?remaining | (?:dropped|leftover|unknown|undone)(?: .+)?
     """,
     Role.SUCCESS: r"""
@@ -76,14 +82,16 @@ _KEYS = {
     Role.STATUS: r"""
         (?:.+ )?(?:status|state|outcome|conclusion|phase|disposition|decision|verdict)(?: ?code)?
         (?:result|response|resp|http) ?code | httpstatus code | (?:.+ )?sts | stat | ack | health
-        statut | estado | stato | situa[cç][aã]o | 状态
+        statut | [eé]tat | estado | stato | situa[cç](?:[aã]o|i[oó]n) | zustand | durum | sta[nv] | tila
+        esito | resultado | r[eé]sultat | ergebnis | wynik | статус | .*(?:状态|狀態|状態|ステータス|상태)
     """,
     Role.CODE: "code",
     Role.RESULT: "(?:.+ )?result",
     Role.MESSAGE: r"""
         (?:.+ )?(?:messages?|msg) | (?:status|result|response) (?:text|desc|description|details?)
         details? | reason | stderr | remarks? | notice | hint | question | prompt | warnings?
-        level | severity | (?:resource |response )?type | action | mode | issue | mensaje | mensagem
+        level | severity | (?:resource |response )?type | action | mode | issue
+        mensa[jg]em? | messaggio | nachricht | meldung | hinweis | bericht | melding | mesaj | pesan
     """,
     Role.PAYLOAD: r"""
         results | response | output | stdout | data | value | answer | observation
@@ -102,7 +110,7 @@ _KEYS = {
     Role.STATE: r"""
         (?:.+ )?(?:deleted|archived|trashed|locked|closed|suspended|disabled|enabled|verified)
         (?:.+ )?(?:shared|starred|pinned|muted|edited|encrypted|protected|restricted|proxied|cached)
-        (?:.+ )?(?:sealed|interrupted|reversed|disputed|paid)
+        (?:.+ )?(?:sealed|interrupted|reversed|disputed|paid|flagged|favou?rited|snoozed|banned)
     """,
     Role.EFFECT: r"""
         (?:.+ )?(?:[a-z]{2,}[a-df-z]ed|written|made)(?: (?:count|rows|items|records|amount|to))?
@@ -120,31 +128,55 @@ _NO_ERROR = Pattern(r"""(?i:
 _NONZERO = Pattern(r"-?[1-9]\d*+")
 
 
+class Field(NamedTuple):
+    """A field, or a list's item, whose key is empty. `step` leads to it from what holds it."""
+
+    step: str | int
+    key: str
+    role: Role
+    text: str | None  # `None` for an object or a list, unless that is empty
+    value: object
+
+    @property
+    def is_nothing(self) -> bool:
+        """Whether it is false, zero, null or empty."""
+        return self.text is not None and bool(_NOTHING.re.fullmatch(self.text))
+
+    @property
+    def is_false(self) -> bool:
+        return self.text in ("false", "False", "FALSE", "no", "No", "NO")
+
+    @property
+    def flags_error(self) -> bool:
+        """Whether it is an error flag or an exit code that is set."""
+        if self.role is Role.ERROR:
+            return not (self.is_nothing or _NO_ERROR.re.fullmatch(self.text or ""))
+        if self.role is Role.SUCCESS:
+            return self.is_false or self.text == "0"
+        return self.role is Role.EXIT_CODE and bool(_NONZERO.re.fullmatch(self.text or ""))
+
+
+def fields_of(node: object, asked: Asked) -> list[Field]:
+    """Give the fields of a dict or a list. One that only repeats the call is an aside."""
+    items = enumerate(node) if isinstance(node, list) else ()
+    fields = []
+    for step, value in node.items() if isinstance(node, dict) else items:
+        key = step.partition(REPEAT_MARK)[0][-_KEY_LIMIT:] if isinstance(step, str) else ""
+        text = _text(value)
+        role = Role.ASIDE if text and asked.is_repeated_by(key, text) else _role(key)
+        fields.append(Field(step, key, role, text, value))
+    return fields
+
+
+def _text(value: object) -> str | None:
+    if isinstance(value, dict | list):
+        return None if value else ""
+    if isinstance(value, bool | None):
+        return str(value).lower()
+    return UNREADABLE if isinstance(value, Opaque) else (plain_text(value) or "").strip()
+
+
 @lru_cache(maxsize=4096)
 def _role(key: str) -> Role:
     found = _KEY.re.fullmatch(spaced(key).strip("_."))
     return Role[found.lastgroup] if found and found.lastgroup else Role.OTHER
-
-
-def role_of(key: str) -> Role:
-    return _role(key[-_KEY_LIMIT:])
-
-
-def is_nothing(value: str | Node) -> bool:
-    """Tell whether a value is false, zero, null or empty."""
-    if isinstance(value, Node):
-        return not value.fields
-    return bool(_NOTHING.re.fullmatch(value.strip()))
-
-
-def is_false(value: str | Node) -> bool:
-    return isinstance(value, str) and value.lower() in ("false", "no")
-
-
-def flags_error(role: Role, value: str | Node) -> bool:
-    """Tell whether a field is an error flag or an exit code that is set."""
-    if role is Role.ERROR:
-        return not (is_nothing(value) or (isinstance(value, str) and _NO_ERROR.re.fullmatch(value)))
-    if role is Role.SUCCESS:
-        return is_false(value) or value == "0"
-    return role is Role.EXIT_CODE and isinstance(value, str) and bool(_NONZERO.re.fullmatch(value))

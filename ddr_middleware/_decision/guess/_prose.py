@@ -1,13 +1,13 @@
 """Rules for text that is not data. The longer the text, the more it takes to fail it."""
 
-import re
-
+from ddr_middleware._data.text import spaced
+from ddr_middleware._decision.guess import _languages as languages
 from ddr_middleware._decision.guess import _words as words
 from ddr_middleware._decision.guess._pattern import Pattern
 
 MESSAGE_LENGTH = 160  # Up to here a text may be one message of the tool's.
 _SHORT_LENGTH = 400  # Up to here a hint of trouble counts.
-_DOCUMENT_LENGTH = 1200  # Up to here a setback counts wherever it stands.
+DOCUMENT_LENGTH = 1200  # Up to here a setback counts wherever it stands.
 _FIRST_LINES = 3
 _LAST_LINES = 8
 _LINE_LENGTH = 300
@@ -15,6 +15,7 @@ _HEADLINE_WORDS = 20
 _CLOSING_WORDS = 12
 _ROW_LENGTH = 120
 _OUTCOME_LENGTH = 24
+_PIECE_LENGTH = 10_000  # One search holds the interpreter's lock, so none covers more.
 
 _EXCEPTION_NAME = r"""(?:
     [\w.$:\\]*? [a-z]{2} (?: error | exception ) | \w++\.(?:errors?|exceptions?)\.\w++
@@ -75,7 +76,7 @@ _TERSE_ERROR = Pattern(r"""
 """)
 _TERSE_DOUBT = Pattern(r"""
     \A (?i: nan | \#[a-z/0]++[!?] ) \Z | \A(?:UPDATE|DELETE|INSERT\ 0)\ 0\Z | \bline\ \d++,?\ col
-  | \A\W*+ [Nn]o\ \w | [.:!]\ No\ \w | \b(?:coroutine|generator)\ object | HTTPStatus\.ACCEPTED
+  | \A\W*+ [Nn]o\ \w | [.:!]\ No\ \w | HTTPStatus\.ACCEPTED | [⏳⛔🚫🛑⚠]
   | (?i: \b (?: http\S*+ | status | response ) \W{1,3} (?:20[267]|30\d) \b | 202\ accepted )
   | ^[ |]*+ [Ff]alse\ *+\|
 """)
@@ -91,7 +92,13 @@ _NO_EFFECT = Pattern(rf"""
     :? \ (?:0|zero|no) (?! [.,]?\w )
   | \A\W*+ (?:\w++\W++){{0,2}}? (?:0|zero) \ [^\W\d]
 """)
-_QUESTION = Pattern(r"[?？؟] (?:[\s*)]|\Z) | \A (?:enter|provide|specify|choose|select|confirm)\ ")
+# A question, or an order to the user.
+_DEMAND = Pattern(r"""
+    [?？؟] (?:[\s*)]|\Z) | \A (?:enter|provide|specify|choose|select|confirm)\b
+  | (?: \A\W*+ | [.:!]\  ) (?: (?:sign|log)\ ?in(?:to)? | (?:re)?authori[sz]e | verify | approve | grant
+      | accept | connect | link | enable | renew | install | complete ) \ (?: to | at | with | the | an? | your | this ) \b
+  | \A\W*+ (?: visit | open | click | tap | follow | go\ to | scan | check | ask | add | contact ) \ .* \b (?:to|first|then) \b
+""")
 _PROSPECT = Pattern(rf"\b{words.PROSPECTS}\b | \A\W*+ \w{{3,}}ing\b [^.]*+ (?:\.\.\.|…) \Z")
 
 # One item's outcome, anywhere in a report: "bob: FAILED", "| 7 | pending |", "Could not send 7".
@@ -116,6 +123,15 @@ _REFUSAL = Pattern(r"""
            | nothing\ (?:\w+\ )?(?:found|matche[sd]) )
   | (?!\s) .{0,80}? \b error \W*+ \Z
 """)
+_REFERRAL = Pattern(r"""
+    \b (?: use | using | try | call | switch\ to | fall\ ?back\ (?:to|on) ) \ [^.]{0,60}?
+    \b (?: tools? | instead | another | different | alternative | fallback | [a-z]++_\w++ ) \b
+""")
+_OUTAGE = Pattern(r"""
+    \b (?: service | api | server | tool | provider | backend | endpoint | database | feed | search )
+    \b [^.]{0,60}? (?: \b (?:down|not|out|disabled|deprecated|retired|problems|issues) | n't ) \b
+  | \b (?: outage | unresponsive | offline | overloaded | maintenance | broken | failing | timeout ) \b
+""")
 _NOTE = Pattern(r"(?i: [\#|-] | (?: to.?do | reminder | idea | re | fwd ) : )")
 _HEADINGS = Pattern(rf"\A (?: \#++\ (?! (?i:{words.ERROR_WORDS}) \W*+ $ ) .*+ \n++ )++")
 _ERROR_CODE = Pattern(r"[45]\d\d (?:\ .*)? | -\d++")
@@ -127,13 +143,13 @@ _SETBACK_STEM = Pattern(words.SETBACK_STEMS)
 _ERROR_WORD = Pattern(rf"\b{words.ERROR_WORDS}\b")
 _HINT = Pattern(rf"\b{words.HINTS}\b")
 _RESERVATION = Pattern(rf"\b{words.RESERVATIONS}\b")
-_HINT_STEM = Pattern(words.HINT_STEMS)
 
 # Blanked out before any other rule runs.
 _HARMLESS = Pattern(rf"""(?<!\w) (?i:
     # The absence of trouble: "no errors found", "0 failed", "errors: 0", an empty field or tag.
-    (?<!=) (?: no | 0 | zero | without | aucune? | sans | keine? | ohne | sin | sem | geen | без )
-    \ (?: (?!but\b|and\b) \w++\  )?? {words.TROUBLES} \b
+    (?<![=:]) (?<!:\ (?=0)) (?: no | 0 | zero | none | without
+      | aucune? | sans | keine? | ohne | sin | sem | senza | nessun | geen | zonder | utan | bez | без )
+    \ (?: (?!but\b|and\b) \w++\  ){{0,2}}? {words.TROUBLES} \b (?!\ ?[:=]\ ?\d)
     (?: \ (?:or|and)\ {words.TROUBLES}\b )?
     (?: (?:\ were|\ was)? \ (?:found|occurred|encountered) )?
   | (?:is|has|\w+_)? {words.TROUBLES} (?:\(s\)|[ _]count)? (?:
@@ -177,7 +193,6 @@ _FINISHED = Pattern(r"\b (?: successfully | complete[d!] | done | finished )")
 _EMPTY_ERROR = Pattern(r"^error: (?=\n[a-z_]++:)")
 _SENTENCE_END = Pattern(r"[.!?]\s | 。")
 _TOPIC = Pattern(r"\b(?: why | how | when | what | whether | about | explains | describes )\b.*")
-_WORD_JOINT = Pattern(r"(?<=[a-z])(?=[A-Z]) | (?<=\w)[_-](?=\w)")
 
 
 def plainly_fails(text: str) -> bool:
@@ -194,7 +209,11 @@ def plainly_fails(text: str) -> bool:
         return True
     if any(map(_ERROR_LINE.re.match, labelled)):
         return True
-    if len(lines) > 2 or len(text) > _SHORT_LENGTH:
+    if len(text) > _SHORT_LENGTH:
+        return False
+    if _REFERRAL.re.search(edges) and (_OUTAGE.re.search(edges) or _states_trouble(edges)):
+        return True
+    if len(lines) > 2:
         return False
     sentence = spaced(_SENTENCE_END.re.split(_without_harmless(lines[0]))[0])
     is_remark = len(sentence.split()) <= _HEADLINE_WORDS and not _NOTE.re.match(text)
@@ -213,13 +232,8 @@ def names_an_error(value: str) -> bool:
     )
 
 
-def is_error_page(elements: list[tuple[str, str]]) -> bool:
-    titles = [text for name, text in elements if name in ("title", "h1")][:2]
-    return any(_ERROR_CODE.re.fullmatch(title) or _headline_fails(title) for title in titles)
-
-
-def page_leaves_doubt(elements: list[tuple[str, str]]) -> bool:
-    return is_error_page(elements) or leaves_doubt("\n".join(text for _, text in elements).strip())
+def title_fails(title: str) -> bool:
+    return bool(_ERROR_CODE.re.fullmatch(title)) or _headline_fails(title)
 
 
 def leaves_doubt(text: str, *, proven: bool = False) -> bool:
@@ -231,9 +245,10 @@ def leaves_doubt(text: str, *, proven: bool = False) -> bool:
     lines = _lines(text)
     if not lines:
         return False
-    if any(map(_row_fails, dict.fromkeys(text.split("\n")))) or _batch_fails(lines):
+    rows = (piece for row in dict.fromkeys(text.split("\n")) for piece in _pieces(row))
+    if any(map(_row_fails, rows)) or _batch_fails(lines):
         return True
-    if len(text) > _DOCUMENT_LENGTH:
+    if len(text) > DOCUMENT_LENGTH:
         return _headline_fails(lines[0]) or _closing_fails(lines[-1])
     text, reports_act = _without_asides(_without_harmless(text))
     proven |= reports_act
@@ -249,11 +264,12 @@ def leaves_doubt(text: str, *, proven: bool = False) -> bool:
     return not proven and hints_at_trouble(words_)
 
 
-def as_done(text: str, tool: str) -> str:
-    """Write "done" for the tool's own act, such as "blocked" from `block_card`."""
-    for verb in words.OWN_ACTS.keys() & spaced(tool[:100]).split():
-        text = re.sub(rf"(?i)\b(?:{words.OWN_ACTS[verb]})\b(?! (?:by|due|because)\b)", "done", text)
-    return text
+def is_foreign_doubt(text: str, *, needs_word: bool) -> bool:
+    """Judge text that is not English, which may need a known word of success besides."""
+    text = _without_harmless(text[:DOCUMENT_LENGTH])
+    if not languages.is_foreign(text, if_unsure=needs_word):
+        return False
+    return languages.shows_trouble(text) or (needs_word and not languages.says_done(text))
 
 
 def without_progress(text: str) -> str:
@@ -284,14 +300,9 @@ def opens_with_error(text: str) -> bool:
     return bool(_ERROR_LINE.re.match(line) or _ERROR_OPENING.re.match(line))
 
 
-def spaced(name: str) -> str:
-    """Turn `NOT_FOUND`, `not-found` and `NotFound` into `not found`."""
-    return _WORD_JOINT.re.sub(" ", name).lower()
-
-
 def _without_asides(text: str) -> tuple[str, bool]:
     """If a short text reports an act, blank the names and quotations in it, and say so."""
-    rest = _ASIDE.re.sub(r"\g<act> it", text) if len(text) <= _DOCUMENT_LENGTH else ""
+    rest = _ASIDE.re.sub(r"\g<act> it", text) if len(text) <= DOCUMENT_LENGTH else ""
     return (rest, True) if _REPORT_OF_AN_ACT.re.search(rest.lower()) else (text, False)
 
 
@@ -301,6 +312,12 @@ def _own_words(text: str) -> str:
 
 def _lines(text: str) -> list[str]:
     return [line[:_LINE_LENGTH].rstrip() for line in text.split("\n") if line.strip()]
+
+
+def _pieces(text: str) -> list[str]:
+    """Cut a long text into pieces, which overlap so that no sign is cut in two."""
+    starts = range(0, len(text), _PIECE_LENGTH)
+    return [text[start : start + _PIECE_LENGTH + _LINE_LENGTH] for start in starts]
 
 
 def _row_fails(line: str) -> bool:
@@ -330,7 +347,7 @@ def _batch_fails(lines: list[str]) -> bool:
 def _has_reservation(text: str, words_: str) -> bool:
     if _TERSE_ERROR.re.search(text) or _TERSE_DOUBT.re.search(text) or _takes_back(words_):
         return True
-    return bool(_NO_EFFECT.re.search(words_) or _QUESTION.re.search(words_) or _is_part(words_))
+    return bool(_NO_EFFECT.re.search(words_) or _DEMAND.re.search(words_) or _is_part(words_))
 
 
 def _is_part(text: str) -> bool:
@@ -338,11 +355,8 @@ def _is_part(text: str) -> bool:
 
 
 def _takes_back(text: str) -> bool:
-    return bool(
-        _states_trouble(text)
-        or _ERROR_WORD.re.search(text)
-        or _RESERVATION.re.search(text)
-        or (not text.isascii() and _HINT_STEM.re.search(text))
+    return _states_trouble(text) or bool(
+        _ERROR_WORD.re.search(text) or _RESERVATION.re.search(text)
     )
 
 
@@ -370,4 +384,4 @@ def _has_setback(text: str) -> bool:
 
 def _without_harmless(text: str) -> str:
     # A neutral word stands in, so that what follows does not become the start of a line.
-    return _HARMLESS.re.sub("it", text.replace("’", "'"))
+    return _HARMLESS.re.sub("it", languages.without_asides(text).replace("’", "'"))

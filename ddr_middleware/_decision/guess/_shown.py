@@ -1,54 +1,42 @@
 """Plain signs of failure, for a result that somebody reads. Anything less is content."""
 
+from ddr_middleware._data.text import excerpt
+from ddr_middleware._decision.arguments import Asked
 from ddr_middleware._decision.guess import _prose as prose
-from ddr_middleware._decision.guess import _syntax as syntax
-from ddr_middleware._decision.guess._keys import Role, flags_error, is_false, role_of
-from ddr_middleware._decision.guess._syntax import Node
+from ddr_middleware._decision.guess._keys import Field, Role, fields_of
+from ddr_middleware._decision.guess._syntax import ENDS_LENGTH, Output, scan
 
 _NESTING_LIMIT = 6
-_TEXT_LIMIT = 12_000
+_FEW_FIELDS = 4
+_OUTCOMES = (Role.STATUS, Role.CODE, Role.RESULT)
 _ENVELOPES = (Role.PAYLOAD, Role.CONTENT, Role.RESULT, Role.STATUS)
 
 
-def fails(output: str | Node, depth: int = 0) -> bool:
-    """Judge an output, or what an envelope around it holds."""
-    if depth > _NESTING_LIMIT:
-        return False
-    if isinstance(output, Node):
-        return _top_fails(output, depth)
-    if syntax.is_html(output):
-        return prose.is_error_page(syntax.elements(output))
-    nodes, has_words = syntax.scan(output)
-    return any(_top_fails(node, depth) for node in nodes) or (
-        has_words and prose.plainly_fails(output)
-    )
+def fails(output: Output, asked: Asked, depth: int = 0) -> bool:
+    """Judge an output's top, and what an envelope there holds."""
 
+    def inside_fails(field: Field) -> bool:
+        inside = Output(data=field.value) if field.text is None else scan(field.text)
+        return depth < _NESTING_LIMIT and fails(inside, asked, depth + 1)
 
-def _top_fails(node: Node, depth: int) -> bool:
-    fields = node.fields
-    if fields and not any(key for key, _ in fields):
+    if output.titles:
+        return any(map(prose.title_fails, output.titles))
+    if output.words and prose.plainly_fails(asked.explained(excerpt(output.words, ENDS_LENGTH))):
+        return True
+    fields = fields_of(output.data, asked)
+    if fields and not any(field.key for field in fields):
         # `(ok, why)`, or a list in which nothing else is to be seen. One failed row is content.
-        is_pair = len(fields) == 2 and fields[1][1] not in ("true", "false", "True", "False")
-        return (is_pair and is_false(fields[0][1])) or all(_inside(v, depth) for _, v in fields)
-    is_record = any(key == "id" for key, _ in fields)
-    for key, value in fields:
-        role = role_of(key)
-        if role is Role.CONTENT and is_record and isinstance(value, str):
-            continue
-        if flags_error(role, value):
+        is_pair = len(fields) == 2 and fields[1].text not in ("true", "false")
+        return (is_pair and fields[0].is_false) or all(map(inside_fails, fields))
+    is_record = any(field.key == "id" for field in fields)
+    for field in fields:
+        role, text = field.role, field.text
+        if field.flags_error or (role is Role.STATUS and field.is_false):
             return True
-        is_outcome = role in (Role.STATUS, Role.CODE, Role.RESULT) and isinstance(value, str)
-        if (role is Role.STATUS and is_false(value)) or (
-            is_outcome and prose.names_an_error(str(value))
-        ):
+        if role in _OUTCOMES and text and prose.names_an_error(asked.explained(text[:200])):
             return True
-        is_envelope = role in _ENVELOPES or (len(fields) == 1 and isinstance(value, Node))
-        if (
-            is_envelope or (role is Role.MESSAGE and len(fields) <= 4 and isinstance(value, str))
-        ) and _inside(value, depth):
+        is_envelope = role in _ENVELOPES and not (role is Role.CONTENT and is_record and text)
+        is_message = role is Role.MESSAGE and len(fields) <= _FEW_FIELDS and text
+        if (is_envelope or is_message or (len(fields) == 1 and not text)) and inside_fails(field):
             return True
     return False
-
-
-def _inside(value: str | Node, depth: int) -> bool:
-    return fails(syntax.cleaned(value, _TEXT_LIMIT) if isinstance(value, str) else value, depth + 1)

@@ -50,7 +50,6 @@ UNDONE = any_of(r"""
     pending | (?:en)?queued | awaiting | waiting | in progress | processing | on hold | held
     deferred | postponed | unconfirmed | incomplete | waitlist(?:ed)? | back ?ordered | stalled
     (?:under|in|for|needs) (?:\w+ )?(?:review|approval|moderation|verification)
-    en attente | en cours | pendientes? | pendentes? | aguardando | ausstehend | in bearbeitung
     # Partial, simulated or without effect.
     partial(?:ly)? | partly | dry ?run | simulat(?:ed|ion) | sandbox | mocked | not modified
     (?:test|demo|preview|safe) (?:mode|only) | left out | omitted
@@ -74,7 +73,7 @@ SETTLED = any_of(r"""
     active | enabled | disabled | deactivated | open | opened | closed | ready | available | live
     healthy | up | online | connected | valid | found | on | off | locked | unlocked | in ?sync
     on time | landed | ticketed | signed | checked (?:in|out) | authori[sz]ed | normal | pass
-    réussie? | confirmée? | erfolgreich | confirmad[oa] | completad[oa] | aprobad[oa] | 成功
+    a[ck]?tiv[oa]? | actif | abiert[oa] | abert[oa] | ouvert | offen
 """)
 
 # What puts the act in the future. After a first sentence that reports it, these are small print.
@@ -127,6 +126,7 @@ RESERVATIONS = any_of(r"""
     required | requires | must | (?<![-*] )needs? (?:to|an?) | (?:call|run|send) (?:\w+ )?again
     to (?:proceed|continue|confirm|finish|complete|finali[sz]e|activate) | first(?=[,.])
     please (?:confirm|approve|verify|review|retry) | are you sure | check back | y/n
+    before (?:\w+ ){1,4}(?:can|may) | to take effect | to (?:authori[sz]e|grant|link|connect) \w+
     # Less than was asked for, or something else.
     but | however | instead | except | although | capped | truncated | remain(?:s|ing)? (?:to|un\w+)
     \d+ (?:\w+ )?(?:remain|remaining|left|outstanding) | (?:as|a) draft | as is | would (?!you)\w+
@@ -136,14 +136,6 @@ RESERVATIONS = any_of(r"""
     not | \w+n't | lacks? | neither | nothing | nobody | none (?:of|found|available|was|were)
     (?:is|are|was|has|have|found|returned) (?:no(?! longer)|0)
     no(?: \w+){1,3} (?:left|remaining|provided|given|specified)
-    # Other languages.
-    n'(?:a|est|ont|avez) pas | ne \w+ pas | aucune? | invalide | insuffisante?s? | déjà | épuisée?s?
-    est complet | malheureusement | veuillez | leider | belegt | lamentablemente | infelizmente
-    nicht | kein\w{0,2} | ungültig\w* | ausgebucht | ausverkauft | bereits | zeitüberschreitung
-    no (?:se|hay|es|está|existe|tiene|disponible|encontrad[oa]) | ningún | ninguna | agotad[oa]s?
-    inválid[oa] | insuficientes? | não | nenhuma? | esgotad[oa] | nessun[oa]? | esaurit[oi]
-    non (?:è|esiste|valid[oa]|disponibile) | niet | geen | ongeldig\w* | inte | ikke | tidak | không
-    nie | brak | nieprawidłow\w+ | nelze | není | yetersiz | geçersiz | yok | değil | ei
 """)
 
 # Setbacks in other scripts. They match inside words, since these scripts inflect or omit spaces.
@@ -158,24 +150,13 @@ SETBACK_STEMS = any_of(r"""
     נכשל | לא נמצא | विफल | नहीं मिल | ล้มเหลว | ไม่พบ
 """)
 
-HINT_STEMS = any_of(r"""
-    错误 | 錯誤 | 异常 | 无效 | 不足 | 不能 | 不可
-    不支持 | 不允许 | 不正确 | 没有 | 暂无 | 未能 | 无权
-    已无 | 不到 | 未登录 | 超过 | 超出 | 在庫切れ | 満室 | 期限切れ
-    已存在 | 已满 | 过期 | 缺少 | 频繁 | エラー | ません | 無効 | 不正 | 満席 | 売り切れ
-    오류 | 에러 | 없습니다 | 않 | 못했 | 부족 | 잘못 | 매진
-    ошибк | помилк | \bне\b | \bнет\b | недостаточно | неверн | запрещ | превышен | ист[её]к
-    خطأ | غير | لا يوجد | لا توجد | مرفوض | त्रुटि | नहीं | ผิดพลาด | ไม่สามารถ
-    处理中 | 待审 | 等待 | 部分 | 保留中 | 処理中 | 대기 | ожида | очеред | частичн
-    ❌ | ⏳ | ✗ | ✘ | ✖ | ⛔ | 🚫 | 🛑 | ⚠
-""")
-
 # What a success may report the absence of.
 TROUBLES = any_of(r"""
     errors? | err | fail(?:ures?|ed|ing|s)? | exceptions? | problems? | issues? | conflicts?
     warnings? | violations? | vulnerabilit(?:y|ies) | timeouts? | missing | invalid | rejected
     warn | duplicates? | blocked | unreachable | output | skip(?:ped)? | ignored | pending
-    remaining | erreurs? | fehler | errores | erros? | errori | errore | fouten | ошибок
+    remaining | erreurs? | fehlern? | errores | erros? | errori | errore | fouten | ошибок | błędów
+    échecs? | fall(?:os?|id[oa]s?) | falhas? | fehlgeschlagen | problemas? | conflictos? | fel
 """)
 
 # Set phrases of success that hold a word of failure.
@@ -184,7 +165,6 @@ REASSURANCES = any_of(r"""
     (?:cannot|can't) be undone | (?:won't|don't|not) need | (?<=204 )no content
     none (?:were )?skipped | (?<=ok: )queued as | (?<=layer )already exists
     no (?:\w+ ){1,2}(?:is )?(?:required|needed) | no (?:problem|charge|(?:\w+ )?fees?)\b
-    没有错误 | 无错误 | 无异常
 """)
 
 # The first word of the reasons that follow a 4xx or 5xx status.
@@ -192,18 +172,3 @@ HTTP_REASONS = any_of(r"""
     bad | un\w+ | payment | forbidden | not | method | request | conflict | gone | precondition
     payload | too | internal | service | gateway | client | server
 """)
-
-# Trouble, unless the tool's name says that it is the job: by that verb, the words for its outcome.
-OWN_ACTS = {
-    "cancel": "cancell?ed",
-    "void": "voided",
-    "reverse": "reversed",
-    "revoke": "revoked",
-    "stop": "stopped",
-    "kill": "killed|terminated",
-    "terminate": "terminated",
-    "block": "blocked",
-    "lock": "locked",
-    "suspend": "suspended",
-    "draft": "draft",
-}
