@@ -19,6 +19,8 @@ _REACH = 60  # How far before a word its introduction may start.
 _QUOTES = tuple("\"'`“„«「『")
 
 _LOOKUPS = ("", "get", "list", "search", "find", "read", "fetch", "look", "lookup", "count", "open")
+_ACTIONS = ("book", "reserve", "send", "pay", "refund", "transfer", "cancel", "delete", "schedule")
+_ACTIONS += ("create", "add", "update", "change", "set", "remove", "place", "submit", "upload")
 # Trouble, unless it is the job: by a tool's leading verb, the words for its outcome.
 _OWN_OUTCOMES = {
     "cancel|ann?ul|storn": r"cancell?ed|(?:cancel|ann?ul|annull)(?:ée?|ad[oa]|at[oa])|storniert"
@@ -30,7 +32,8 @@ _OWN_OUTCOMES = {
     "(?:(?:create|save|update) .*)?draft": "draft",
 }
 _CLAUSE_END = r"[.,;!?]\s|[\n:=>{(]|\band\b"
-_FILLERS = {"the", "your", "is", "are", "was", "were", "has", "have", "been", "now", "successfully"}
+_OBSTACLES = {"account", "user", "you", "card", "payment", "request", "operation", "access"}
+_OBSTACLES |= {"action", "command", "call", "session", "transaction", "connection", "key", "token"}
 _KEY_BEFORE = r"""(\w++)["'*]* ?(?:=>|[:=>])[ *]*["']?\Z"""
 _SET_BEFORE = r"""(?i)(?:\b(?:to|as|now) ["'*`]*|(?:→|->) ?)\Z"""
 # A value that is the tool's own word or a redaction's, whatever an argument is called.
@@ -46,14 +49,19 @@ class Asked:
     Attributes:
         tool: The words of the tool's name, after any namespace.
         verb: The first of them.
+        is_lookup: Whether that says that it only reads.
+        is_action: Whether it says that the tool changes something. Most verbs say neither.
+        undoes: Whether the tool's own outcome would be any other's failure.
     """
 
     def __init__(self, name: str | None, arguments: Mapping[str, object], output: str = "") -> None:
         self.tool = spaced(re.split(r"__|[.:/]", (name or "")[-100:])[-1])
         self.verb = self.tool.partition(" ")[0]
         self.is_lookup = self.verb in _LOOKUPS
+        self.is_action = self.verb in _ACTIONS
         self._arguments = arguments
         self._outcome = next((o for v, o in _OWN_OUTCOMES.items() if re.match(v, self.tool)), None)
+        self.undoes = self._outcome is not None
         # An output that is nothing but an argument has no other word on how the call went.
         quotable = {k: v for k, v in arguments.items() if output not in _printed(v)}
         self._values = sorted(_named_values(quotable), key=lambda named: -len(named[1]))
@@ -90,10 +98,11 @@ class Asked:
         return re.sub(outcome, self._excused, text)
 
     def _excused(self, found: re.Match[str]) -> str:
-        """In English, it must be said of what the call acts on: a locked account is no door."""
+        """It must not be said of what stands in the way: a locked account is no locked door."""
         subject = _nouns(re.split(_CLAUSE_END, _before(found))[-1])
         is_english = found[0].lower().endswith(("ed", "en"))
-        return found[0] if is_english and subject and not subject & self._objects else "done"
+        is_other = is_english and subject & _OBSTACLES and not subject & self._objects
+        return found[0] if is_other else "done"
 
 
 def _printed(value: object) -> tuple[str, str]:
@@ -117,7 +126,7 @@ def _letters(text: str) -> str:
 
 
 def _nouns(text: str) -> set[str]:
-    return {w.removesuffix("s") for w in re.findall(r"\w+", spaced(text)) if w not in _FILLERS}
+    return {re.sub(r"(?<!s)s$", "", word) for word in re.findall(r"\w+", spaced(text))}
 
 
 def _before(found: re.Match[str]) -> str:

@@ -36,11 +36,14 @@ _DONE = Pattern(rf"""
 _JUST_MADE = Pattern(r"(?i: new | to.?do | backlog | triage | not.?started | needs.?action )")
 _OWN_STATE = Pattern(r"(?i: complete | done | cancel | merged | resolved | stock | published )")
 _UNDOING = Pattern(r"(?i: \b (?: cancell?ed | void(?:ed)? | reversed | stopped | terminated ) \b )")
+_STANDING = Pattern(r"active | open | confirmed | booked | shipped | delivered | unlocked")
 _LOOKED_AT = Pattern(r"(?i: n?match | scan )")
 _REGION = Pattern(r"(?i:state)=(?!KO|NG|NO)[A-Z]{2}")
 _NO_COUNT = Pattern(r"0 | 0\.0 | np\.\w++\(0\) | np\.False_")
 # Python's default print of an object, JavaScript's and Java's.
-_UNREADABLE = Pattern(r"\ at\ 0x[0-9a-fA-F]{4,16}+> | \[object\ \w++\] | \A[\w.$]++@[0-9a-f]{6,8}\Z")
+_UNREADABLE = Pattern(
+    r"\ at\ 0x[0-9a-fA-F]{4,16}+> | \[object\ \w++\] | \A[\w.$]++@[0-9a-f]{6,8}\Z"
+)
 
 
 class _Standing(NamedTuple):
@@ -87,6 +90,8 @@ class Reader:
         if is_act and len(text) <= prose.MESSAGE_LENGTH and _UNDOING.re.search(text):
             return True
         if is_act and not at.depth and _NO_COUNT.re.fullmatch(text):
+            return True
+        if self._asked.is_action and not at.depth and prose.is_mere_fact(text):
             return True
         if len(text) <= prose.DOCUMENT_LENGTH and _UNREADABLE.re.search(text):
             return True
@@ -222,9 +227,11 @@ class Reader:
         name = self._asked.explained(spaced(outcome))
         if _UNDOING.re.fullmatch(name):
             return self._asked.is_lookup
+        if self._asked.undoes and _STANDING.re.fullmatch(name):
+            return False
         if not (_DONE.re.fullmatch(name) or languages.says_done(name, in_english=False)):
             return False
-        is_doubted = " " in name and (prose.leaves_doubt(name) or prose.hints_at_trouble(name))
+        is_doubted = " " in name and (prose.leaves_doubt(name) or prose.HINT.re.search(name))
         return not (is_doubted or prose.is_foreign_doubt(name, needs_word=False))
 
 
@@ -236,7 +243,9 @@ def _foreign_record_fails(fields: list[Field], *, proven: bool) -> bool:
     if any(f.is_nothing and f.text != "" and languages.says_done(f.key) for f in fields):
         return True
     # A flag or a count speaks through its key.
-    said = (f.key if f.text == "true" or _counts([f]) else f.text for f in fields if not f.is_nothing)
+    said = (
+        f.key if f.text == "true" or _counts([f]) else f.text for f in fields if not f.is_nothing
+    )
     text = "\n".join(map(str, said))[: prose.DOCUMENT_LENGTH]
     return languages.shows_trouble(text) or not (proven or languages.says_done(text))
 

@@ -55,7 +55,7 @@ _KEYS = {
     """,
     Role.NAME: rf"""
         (?!(?:err|error|exception|async|{words.UNDONE}) )(?:.+ )?(?:title|name|id)
-        (?!(?:auth\w*|login|sign ?in|consent|verification) )(?:.+ )?(?:url|path)
+        (?!(?:auth(?!or )\w*|login|sign ?in|consent|verification|poll\w*) )(?:.+ )?(?:url|path)
         (?:.+ )?(?:subject|query|label|tags?|snippet)
     """,
     Role.ERROR: rf"""
@@ -71,7 +71,7 @@ _KEYS = {
         (?:requires?|needs?|retry) (?!attempts|count).+ | .+ (?:required|needed)
         (?:is )?(?:test|mock|fake|demo|draft|preview|duplicate|throttled|truncated|expired|noops?)
         (?:already|would|async) .+ | next (?:action|step|expected .+) | hold reason
-        (?:auth|authori[sz]ation|login|sign ?in|consent|verification) (?:ur[il]|link)
+        (?:auth(?!or )\w*|login|sign ?in|consent|verification|poll\w*) (?:ur[il]|link)
         (?:items |rows |records )?remaining | (?:dropped|leftover|unknown|undone)(?: .+)?
     """,
     Role.SUCCESS: r"""
@@ -83,7 +83,7 @@ _KEYS = {
         (?:.+ )?(?:status|state|outcome|conclusion|phase|disposition|decision|verdict)(?: ?code)?
         (?:result|response|resp|http) ?code | httpstatus code | (?:.+ )?sts | stat | ack | health
         statut | [eé]tat | estado | stato | situa[cç](?:[aã]o|i[oó]n) | zustand | durum | sta[nv] | tila
-        esito | resultado | r[eé]sultat | ergebnis | wynik | статус | .*(?:状态|狀態|状態|ステータス|상태)
+        esito | resultado | r[eé]sultat | ergebnis | resultaat | wynik | статус | .*(?:状态|狀態|状態|ステータス|상태)
     """,
     Role.CODE: "code",
     Role.RESULT: "(?:.+ )?result",
@@ -91,7 +91,7 @@ _KEYS = {
         (?:.+ )?(?:messages?|msg) | (?:status|result|response) (?:text|desc|description|details?)
         details? | reason | stderr | remarks? | notice | hint | question | prompt | warnings?
         level | severity | (?:resource |response )?type | action | mode | issue
-        mensa[jg]em? | messaggio | nachricht | meldung | hinweis | bericht | melding | mesaj | pesan
+        motivo | grund | mensa[jg]em? | messaggio | nachricht | meldung | hinweis | bericht | melding | mesaj | pesan
     """,
     Role.PAYLOAD: r"""
         results | response | output | stdout | data | value | answer | observation

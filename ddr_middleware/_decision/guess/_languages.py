@@ -5,9 +5,9 @@ from ddr_middleware._decision.guess._pattern import Pattern, any_of
 _ENGLISH = any_of(r"""
     the | an? | is | are | was | were | be | been | has | have | will | to | for | of | in | on | at
     by | up | off | out | and | or | with | from | as | your?s? | my | we | our | its | now | new
-    all | not? | set | sent | paid | made | found | good | got | per | ready | open | items? | id
-    (?:file|line|page|result|record|user|name|status|total|time|day|hour|minute|code|test|error|message)s? | false
-    [a-z]{2,}(?:ed|ing|ly|ful|ness|ous|[aeo]y|[aeiou](?:t|r|nn|nd)y|ies|ble|ive|ts|ds|ks|rs)
+    all | not? | set | sent | paid | made | found | got | per | open | id | false | hello | buy
+    (?:file|line|page|result|record|user|name|status|total|time|day|item|code|test|error|message)s?
+    [a-z]{2,}(?:ed|ly|ful|ness|ous|[aeo]y|[aeiou](?:t|r|nn|n?d)y|ies|ble|ive|ks|ld|ck)
     [a-z]*(?:th|wh|sh|ght|ee[dknpt]|oo[dkm]|ea[dklmrst]|ow[ns]?\b|ew\b)[a-z]*
 """)
 _FOREIGN = any_of(r"""
@@ -23,7 +23,7 @@ _ROMANCE_ACTS = any_of(r"""
     [ei]nvi | envoy | cr[eéi] | guard | salv | sauvegard | grav | (?:en)?registr | cadastr | a[jd]out
     ac?tuali[sz] | aggiorn | modifi[cq]? | cambi | alter | ajust | impost | r[eé]gl | configur | marc
     agreg | adicion | adăug | elimin | borr | apag | supprim | confi?[ei]rm | r[eé][sz]erv | prenot
-    complet | termin | finali[sz] | reali[sz] | eff?e[ct]{1,2}u | process? | elabor | valid | ap+ro[bv]
+    complet | termin | finali[sz] | reali[sz] | eff?e[ct]{1,2}u | process? | valid | ap+ro[bv]
     approuv | programm? | agend | planifi | publi | pubb?lic | pa[gy] | r[ei]e?mbo(?:u?r|l)s | entreg
     livr | (?:des|dés|dis)?a[ct]?tiv | ass?i?e?gn | attribu | ar(?:ch|qu)ivi? | [ie][mx]port | copi
     déplac | spost | (?:des)?carg | carreg | caric | télé(?:charg|vers) | install? | app?li(?:c|qu)
@@ -36,7 +36,7 @@ _DONE_WORDS = any_of(rf"""
     (?:aggiun|esegui|inseri|emes|rimos|conclu)[ts][oaie] | salv[oa]s? | feit[oa] | pronto | trimisă?
     erfolg\w* | erledigt | erstellt | bestätigt | aktualisiert | abgeschlossen | eingetragen | fertig
     (?:an|ab|aus|ein|hinzu|hoch|durch)?ge(?:sendet|speichert|bucht|löscht|legt|fügt|ändert|laden|führt)
-    ge(?:plant|setzt|schlossen|nehmigt) | ver(?:sendet|sandt|schickt|schoben|öffentlicht) | bezahlt
+    ge(?:plant|setzt|stellt|schlossen|nehmigt) | ver(?:sendet|sandt|schickt|schoben|öffentlicht) | bezahlt
     (?:ein|aus)ge(?:schaltet|stellt|richtet) | über(?:wiesen|nommen) | zuge(?:wiesen|stellt) | erstattet
     (?:reserv|(?:de)?aktiv|archiv|import|export|kop|install|registr|synchronis)iert | succesvol | gelukt
     ver(?:zonden|stuurd|wijderd|plaatst|werkt) | (?:aan|op|toe|bij|in)ge(?:maakt|slagen|voegd|werkt)
@@ -56,17 +56,25 @@ _DONE_WORDS = any_of(rf"""
     (?:ολοκληρώθ|δημιουργήθ|αποθηκεύτ|στάλθ|επιβεβαιώθ)ηκε
 """)
 _DONE_STEMS = any_of(r"""
-    成功 | 完成 | 完了 | 完毕 | 성공 | 완료 | 已[^，。,]{0,16}?(?:[发發][送货布出]|[创創新]建|建立|[保儲]存)
+    成功 | 完成 | 完了 | 完毕 | 성공 | 완료 | 확정 | 보냈 | 承りました | 已[^，。,]{0,16}?(?:[发發][送货布出]|[创創新]建|建立|[保儲]存)
     已[^，。,]{0,16}?(?:更新|[删刪]除|添加|新增|加入|[确確][认認]|[预預][订訂约約]|[设設][置定为]|支付|修改)
     已[^，。,]{0,16}?(?:上[传傳]|[导匯][入出]|生成|[开開][启啟]|打开|[关關][闭閉]|同步|退款|到账|移[动至]|送[达出])
     (?:送信|作成|登録|保存|更新|削除|追加|予約|設定|変更)[をが]?(?:しました|されました|いたしました|済)
     (?:確定|発行|発送|返金|移動|投稿|公開|ロード|ポート|オ[ンフ]に)(?:しました|されました|いたしました|済)
     (?:전송|발송|생성|저장|등록|추가|삭제|변경|수정|예약|설정|확정|결제|처리|업데이트|업로드)(?:되었|됐|했|하였|됨)
     بنجاح | \bتمت?\ (?:إرسال|إنشاء|حفظ|تحديث|حذف|إضافة|تأكيد|حجز|تحويل|ال?دفع) | موفقیت | בהצלחה
-    נשלח | נשמר | נוצר | עודכ | सफल | (?:भेज|बना|सहेज|जोड़|कर )\S* ?(?:दिया|दी|लिया|ली)? गय | สำเร็จ | เรียบร้อย
+    אושר | נשלח | נשמר | נוצר | עודכ | सफल | (?:भेज|बना|सहेज|जोड़|कर )\S* ?(?:दिया|दी|लिया|ली)? गय | สำเร็จ | เรียบร้อย
 """)
 
-# What may take it back.
+# The outcome of an act that was refused, undone or left out.
+REFUSALS = any_of(r"""
+    (?:annull?|anul|cancel|bloqu|blocc|expir|caduc|omit|ignor|agot|esgot|esaur)(?:ée?|[ai][dt][oaie])s?
+    (?:rechaz|recus|refus|reje[i]?t|rifiut|den?eg|neg|scart|dupli[cq]u?)(?:ée?|a[dt][oaie])s?
+    storniert | abge(?:brochen|laufen|lehnt|wiesen) | gesperrt | aus(?:gebucht|verkauft) | überschritten
+    übersprungen | ge(?:annuleerd|weigerd) | afgewezen | verlopen | mislukt | neka[dt] | a[vf]vis(?:t|ad)
+    odrzuc\w+ | zamítnut\w* | hylät\w+ | reddedildi | ditolak | habis | от(?:мен|каз|клон)\w* | відхил\w+
+""")
+# What may take a word of success back.
 _TROUBLE_WORDS = any_of(r"""
     # Negation.
     no(?= (?:se|ha\w*|es\w*|fue\w*|[pt]\w+(?:de|do|ne)n?|exist\w+|queda\w*|\w+[ai]d[oa]s?|\w+ble)\b)
@@ -83,7 +91,7 @@ _TROUBLE_WORDS = any_of(r"""
     excepto | exceto | sauf | tranne | außer | (?:an)?statt | en (?:lugar|vez) | au lieu | invece | вместо
     # Not yet.
     pend[ie]+ntes? | (?:es|a)guard\w+ | esper\w+ | att(?:ente|esa|end\w*) | (?:en|em|in) c[ou]+rso?
-    ausstehend\w* | wa(?:rt|cht)\w* | bearbeitung | behandeling | v[äe]nt[ae]r | odottaa | o?czek\w+ | ček\w+
+    aussteh\w+ | (?:af)?wa(?:rt|cht)\w* | bearbeitung | behandeling | v[äe]nt[ae]r | odottaa | o?czek\w+ | ček\w+
     bekl\w+ | menunggu | sedang | đang | chờ | ожид\w+ | очіку\w+ | очеред\w+ | обработк\w+ | cola | fila | coda
     revis[iã]\w+ | análise | prüfung | \w+(?:aci[oó]n|ação|ation|azione) (?:manual\w*|requ\w+) | freigabe
     ser[aá]n? | serão | seront | sarà | verr(?:à|anno) | \w{4,}rán? | wird | wordt | zal | zostanie | będzie
@@ -91,19 +99,18 @@ _TROUBLE_WORDS = any_of(r"""
     solicitud | solicitação | demande | richiesta | an(?:frage|trag) | aanvraag | wniosek | заявка | запрос
     borrador | rascunho | brouillon | bozza | entwurf | concept | utkast | черновик | simul\w+ | test\w*mod\w+
     # Something else must happen first.
+    (?:para|pour|per) (?:confirm|conferm|continu|complet|finali)\w+ | sous réserve | su?jei?to | ander\w+
     debes? | deve | devi | doit | devez | muss | müssen | moet | m[åu]s(?:te|i\w*) | harus | perlu | cần | нужно
     requ[ie]+r\w* | requise? | n[eé]ce[sc]+[aáei]\w+ | precisa | richie\w+ | erforder\w+ | benötig\w+ | vereist
     kräv\w+ | wymaga\w* | gerek\w+ | требу\w+ | veuillez | por favor | bitte | lütfen | silakan | vui lòng
     # Trouble, by name.
     err(?:eur|or|o)[eis]* | fehl\w+ | fout\w* | fall\w+ | falh\w+ | falt\w+ | man(?:qu|c)\w+ | ontbre\w+
     [ée]ch(?:ec|ou)\w* | błęd\w+ | ошиб\w+ | помил\w+ | in(?:v[aá]lid|suff?i|corre|disp)\w+ | ung[üe]l\w+
-    (?:annul|anul|cancel|bloqu|blocc|expir|caduc|omit|ignor|rechaz|recus|refus|agot|esgot)l?(?:é|a[dt]|id)\w*
-    storniert | abgebrochen | gesperrt | abgelaufen | übersprungen | überschritten | geannuleerd | отмен\w+
-    ya | já | déjà | già | bereits | schon | już | уже | leider | malheureusement | purtroppo | helaas | false
+    ya | já | déjà | già | bereits | schon | już | уже | leider | malheureusement | purtroppo | helaas
 """)
 _TROUBLE_STEMS = any_of(r"""
-    [不未没沒无無仅僅但却待需须須请請缺错錯误誤败敗拒] | 只[有能] | 部分 | [将將][于於在会會被] | 正在 | 稍[后後]
-    (?:处理|處理|処理|审核|審査|确认|確認|进行|保留|配送|準備)中 | 排队 | 草稿 | 取消 | [过過]期 | 已[满滿存]
+    [不未没沒无無仅僅但却待需须須请請缺错錯误誤败敗拒] | 只[有能] | 部分 | [将將][于於在会會被] | 正在 | 稍[后後] | 重复
+    (?:处理|處理|処理|审核|審査|确认|確認|进行|保留|配送|準備)中 | 排队 | 草稿 | 取消 | [过過]期 | 已[满滿存被] | 候补
     [冻凍][结結] | 超[过過出限] | [异異]常 | 跳过 | 模拟 | 申[请請] | ません | ない | なかっ | エラー | のみ | だけ
     一部 | たが | すが | ただし | 保留 | 必要 | ください | キャンセル | 下書き | 仮 | 切れ | 予定です | スキップ | 既に
     않 | 없 | 못 | 불가 | 미(?:완|처|승|발|결) | 오류 | 에러 | 부족 | 일부 | 지만 | 으나 | [개건명]만 | 대기 | 보류
@@ -113,27 +120,33 @@ _TROUBLE_STEMS = any_of(r"""
 """)
 
 _ENGLISH_WORD = Pattern(_ENGLISH)
-_FOREIGN_WORD = Pattern(rf"{_FOREIGN} | {_DONE_WORDS} | {_TROUBLE_WORDS}")
+_FOREIGN_WORD = Pattern(rf"{_FOREIGN} | {_DONE_WORDS} | {_TROUBLE_WORDS} | {REFUSALS}")
 _DONE = Pattern(rf"\b{_DONE_WORDS}\b | {_DONE_STEMS} | (?<![a-z])done(?![a-z])")
 _TROUBLE = Pattern(rf"""
-    \b{_TROUBLE_WORDS}\b | {_TROUBLE_STEMS} | (?<![\d.,:/-]) 0 (?![\d.,:/-]?\d)
+    \b(?:{_TROUBLE_WORDS}|{REFUSALS})\b | {_TROUBLE_STEMS} | (?<![\d.,:/-]) 0 (?![\d.,:/-]?\d)
 """)
-# "3 de los 5", and "5件中3件" with the whole first.
+# "7 of 9", "3 de los 5" and, with the whole first, "5件中3件". A date, a page or a rating is none.
 _PART = Pattern(r"""
-    (?<![\d:.,/-]) (?P<part>\d{1,9}+) (?:\ \w++)?
-    \ (?: de(?:\ l[oa]s)? | d[eoa]s | sur? | von | van(?:\ de)? | di(?:n)? | a[vf] | ze? | из | з
-        | dari | trên | από | من(?:\ أصل)? | از | מתוך | จาก ) \ (?P<whole>\d{1,9}+) (?![:h]|\ uhr)
-  | (?<!\d) (?P<all>\d{1,9}+) \D{0,6}? (?: 中 | 중 | のうち | में\ से | [dt][ae]n\b | b[óő]l )
+    (?<![\d:.,/-]) (?<!page\ )
+    (?! (?: (?<=\bfor\ ) | (?<=\bon\ ) | (?<=\bdue\ ) ) \d\d?/\d\d? (?!\d|\ \w+s\b) )
+    (?P<part>\d{1,9}+) (?: / | (?:\ \w++)? \ (?: of(?:\ the)? | de(?:\ l[oa]s)? | d[eoa]s | sur? | von
+        | van(?:\ de)? | din? | a[vf] | ze? | из | з | dari | trên | από | من(?:\ أصل)? | מתוך | จาก ) \  )
+    (?P<whole>\d{1,9}+) (?! [/:h] | [.,]\d | \ uhr | \ stars ) (?<!\ de\ 20\d\d)
+  | (?<!\d) (?P<all>\d{1,9}+) \D{0,6}? (?: 中 | 중 | のうち | में\ से | '[dt][ae]n\b | b[óő]l )
     \D{0,6}? (?P<some>\d{1,9}+)
 """)
 # Somebody's title, and the absence of trouble.
 _ASIDE = Pattern(r"""
     [«„“"] [^»“”"\ \n]++ \ [^»“”"\n]{1,100}+ [»“”"] | [「『《“] [^」』》”\n]{5,100}+ [」』》”]
   | (?: 没有|沒有|无|無|未发现|0\ ?[个個条项件건개] ) \ ? (?: 任何|の )? (?: 错误|錯誤|异常|失败|冲突|エラー )
-  | (?: 错误|失败|跳过|エラー|失敗|スキップ|오류|실패|에러 ) [はが가는:：\ ]{0,2}+
+  | 邀[请請](?=已) | (?: 错误|失败|跳过|エラー|失敗|スキップ|오류|실패|에러 ) [はが가는:：\ ]{0,2}+
     (?: 0(?!\d) | なし | ありません(?:でした)? | 없(?:음|이|습니다) )
 """)
 _WORD = Pattern(r"(?<![\w@/\\.#=-]) [^\W\d_]++ (?![\w@/\\=] | [.-]\w)")
+# With no word that we know: a sentence, or a few words that end as English ones seldom do.
+_MESSAGE = Pattern(
+    r"[^\W\da-z] [^\W\dA-Z]++ (?: (?:,?\ \w++)*+ \. | (?:\ \w++)*? \ [a-z]{4,}[aiou] )"
+)
 _OTHER_SCRIPT = Pattern(r"(?=[^\W\d_]) [^\x00-\u024f\u1e00-\u1eff]")
 
 
@@ -153,9 +166,7 @@ def is_foreign(text: str, *, if_unsure: bool = False) -> bool:
     foreign += (len(_OTHER_SCRIPT.re.findall(text)) + 1) // 3
     if english or foreign:
         return foreign >= english
-    said = [word for word in found if word not in ("it", "null")]
-    is_sentence = len(said) > 1 and any(map(str.islower, said))
-    return if_unsure and (is_sentence or (len(said) == 1 and text.rstrip(".!") == said[0] != text))
+    return if_unsure and bool(_MESSAGE.re.fullmatch(text))
 
 
 def says_done(text: str, *, in_english: bool = True) -> bool:
@@ -163,9 +174,12 @@ def says_done(text: str, *, in_english: bool = True) -> bool:
 
 
 def shows_trouble(text: str) -> bool:
-    text = _lower(text)
+    return bool(_TROUBLE.re.search(_lower(text))) or is_part(_lower(text))
+
+
+def is_part(text: str) -> bool:
     counts = ((m["part"] or m["some"], m["whole"] or m["all"]) for m in _PART.re.finditer(text))
-    return bool(_TROUBLE.re.search(text)) or any(int(a) < int(b) for a, b in counts)
+    return any(int(done) < int(due) for done, due in counts)
 
 
 def _lower(text: str) -> str:

@@ -15,7 +15,6 @@ _HEADLINE_WORDS = 20
 _CLOSING_WORDS = 12
 _ROW_LENGTH = 120
 _OUTCOME_LENGTH = 24
-_PIECE_LENGTH = 10_000  # One search holds the interpreter's lock, so none covers more.
 
 _EXCEPTION_NAME = r"""(?:
     [\w.$:\\]*? [a-z]{2} (?: error | exception ) | \w++\.(?:errors?|exceptions?)\.\w++
@@ -80,24 +79,12 @@ _TERSE_DOUBT = Pattern(r"""
   | (?i: \b (?: http\S*+ | status | response ) \W{1,3} (?:20[267]|30\d) \b | 202\ accepted )
   | ^[ |]*+ [Ff]alse\ *+\|
 """)
-# "Uploaded 7 of 9", but no date, page or rating.
-_FRACTION = Pattern(r"""
-    (?<![\d/.,-]) (?<!page\ )
-    (?! (?: (?<=\bfor\ ) | (?<=\bon\ ) | (?<=\bdue\ ) ) \d\d?/\d\d? (?!\d|\ \w+s\b) )
-    (\d{1,9}+) (?: \ (?:out\ )?of\ (?:the\ )? | / ) (\d{1,9}+)
-    (?! [\d/] | [.,]\d | \ stars )
-""")
-_NO_EFFECT = Pattern(rf"""
+_SHORTFALL = Pattern(rf"""
+    # No effect.
     \b (?: {words.ACHIEVED} | affected | wrote | matched | replaced | made )
-    :? \ (?:0|zero|no) (?! [.,]?\w )
-  | \A\W*+ (?:\w++\W++){{0,2}}? (?:0|zero) \ [^\W\d]
-""")
-# A question, or an order to the user.
-_DEMAND = Pattern(r"""
-    [?？؟] (?:[\s*)]|\Z) | \A (?:enter|provide|specify|choose|select|confirm)\b
-  | (?: \A\W*+ | [.:!]\  ) (?: (?:sign|log)\ ?in(?:to)? | (?:re)?authori[sz]e | verify | approve | grant
-      | accept | connect | link | enable | renew | install | complete ) \ (?: to | at | with | the | an? | your | this ) \b
-  | \A\W*+ (?: visit | open | click | tap | follow | go\ to | scan | check | ask | add | contact ) \ .* \b (?:to|first|then) \b
+    :? \ (?:0|zero|no) (?! [.,]?\w ) | \A\W*+ (?:\w++\W++){{0,2}}? (?:0|zero) \ [^\W\d]
+    # A question, or an order to the user.
+  | [?？؟] (?:[\s*)]|\Z) | (?: \A\W*+ | [.:!]\  ) {words.DEMANDS} \b
 """)
 _PROSPECT = Pattern(rf"\b{words.PROSPECTS}\b | \A\W*+ \w{{3,}}ing\b [^.]*+ (?:\.\.\.|…) \Z")
 
@@ -106,7 +93,7 @@ _BAD_OUTCOMES = rf"""(?:
     {words.UNDONE} | fail(?:ed|ure)? | error | rejected | declined | denied | bounced | refused
   | timed\ out | timeout | invalid | not\ \w++ | un(?:deliver\w++|successful|reachable|available)
 )"""
-_BAD_OUTCOME = Pattern(_BAD_OUTCOMES)
+_BAD_OUTCOME = Pattern(rf"{_BAD_OUTCOMES} | {languages.REFUSALS}")
 _BAD_ROW = Pattern(rf"""
     (?: [:=|,;\t>\[(–—-] | \.\.\. | \ \ ) [ "'*]{{0,4}}+ (?i:{_BAD_OUTCOMES})
     ["'*]{{0,2}}+ (?: \ ?[|,;:(\])}}–—-] | \.?$ )
@@ -123,38 +110,34 @@ _REFUSAL = Pattern(r"""
            | nothing\ (?:\w+\ )?(?:found|matche[sd]) )
   | (?!\s) .{0,80}? \b error \W*+ \Z
 """)
+# A service that is out of order, and the advice to use something else.
+_OUTAGE = Pattern(rf"\b{words.OUTAGES}\b")
 _REFERRAL = Pattern(r"""
-    \b (?: use | using | try | call | switch\ to | fall\ ?back\ (?:to|on) ) \ [^.]{0,60}?
-    \b (?: tools? | instead | another | different | alternative | fallback | [a-z]++_\w++ ) \b
-""")
-_OUTAGE = Pattern(r"""
-    \b (?: service | api | server | tool | provider | backend | endpoint | database | feed | search )
-    \b [^.]{0,60}? (?: \b (?:down|not|out|disabled|deprecated|retired|problems|issues) | n't ) \b
-  | \b (?: outage | unresponsive | offline | overloaded | maintenance | broken | failing | timeout ) \b
+    \b (?: use | using | try | call | ask | query | switch | fall\ ?back ) \ [^.]{0,60}?
+    \b (?: tools? | instead | (?:an)?other | different | alternat\w+ | backup | [a-z]++_\w++ ) \b
 """)
 _NOTE = Pattern(r"(?i: [\#|-] | (?: to.?do | reminder | idea | re | fwd ) : )")
 _HEADINGS = Pattern(rf"\A (?: \#++\ (?! (?i:{words.ERROR_WORDS}) \W*+ $ ) .*+ \n++ )++")
-_ERROR_CODE = Pattern(r"[45]\d\d (?:\ .*)? | -\d++")
+_ERROR_CODE = Pattern(rf"[45]\d\d (?:\ .*)? | -\d++ | {words.ERROR_WORDS}")
 
-_SETBACK = Pattern(rf"\b{words.SETBACKS}\b")
-_REGRET = Pattern(rf"\b{words.REGRETS}\b")
-_UNDONE = Pattern(rf"\b{words.UNDONE}\b")
-_SETBACK_STEM = Pattern(words.SETBACK_STEMS)
-_ERROR_WORD = Pattern(rf"\b{words.ERROR_WORDS}\b")
-_HINT = Pattern(rf"\b{words.HINTS}\b")
-_RESERVATION = Pattern(rf"\b{words.RESERVATIONS}\b")
+_SETBACK = Pattern(rf"\b{words.SETBACKS}\b | {words.SETBACK_STEMS}")
+_TROUBLE = Pattern(
+    rf"\b(?:{words.SETBACKS}|{words.REGRETS}|{words.UNDONE})\b | {words.SETBACK_STEMS}"
+)
+HINT = Pattern(rf"\b{words.HINTS}\b")
+_RESERVATION = Pattern(rf"\b(?:{words.ERROR_WORDS}|{words.RESERVATIONS})\b")
 
 # Blanked out before any other rule runs.
 _HARMLESS = Pattern(rf"""(?<!\w) (?i:
     # The absence of trouble: "no errors found", "0 failed", "errors: 0", an empty field or tag.
-    (?<![=:]) (?<!:\ (?=0)) (?: no | 0 | zero | none | without
+    (?<![=:]) (?: no | 0 | zero | none | without
       | aucune? | sans | keine? | ohne | sin | sem | senza | nessun | geen | zonder | utan | bez | без )
-    \ (?: (?!but\b|and\b) \w++\  ){{0,2}}? {words.TROUBLES} \b (?!\ ?[:=]\ ?\d)
+    \ (?: (?!but\b|and\b) [\w()]++\  ){{0,2}}? {words.TROUBLES} \b (?![:=\ ]++[1-9]|:\ \w)
     (?: \ (?:or|and)\ {words.TROUBLES}\b )?
     (?: (?:\ were|\ was)? \ (?:found|occurred|encountered) )?
   | (?:is|has|\w+_)? {words.TROUBLES} (?:\(s\)|[ _]count)? (?:
-        [*"']*+\ ?[:=][* ]*+ (?: 0(?![.\w]) | (?:none|null|nil|false)\b(?!\ \w) | \[\] | "" )
-      | \ ?/> | >\s*+</\w++>
+        [*"']*+\ ?[:=][* ]*+ (?: 0(?!\.?\w) | (?:none|null|nil|false)\b(?!\ \w) | \[\] | "" )
+      | \ 0 (?=[,;)]|\.?$)
     )
   | {words.REASSURANCES} | anything\ else [^.!?\n]{{0,60}}+\?
     # A supposition, advice, or a handler in source code.
@@ -162,9 +145,7 @@ _HARMLESS = Pattern(rf"""(?<!\w) (?i:
   | (?: ^ | (?<=[.!:*-]\ ) | (?:please|and)\  ) (?: do\ not | don't )
     \ (?! have | know | exist | match | retry | understand | see )
   | except\ (?:[\w.]++|\([\w., ]++\)) (?:\ as\ \w++)? : | (?<=:)raises?\ [\w.]++:
-    # Somebody's title, an address or a file's name.
-  | (?: subject | titled? | named | called | issue | ticket | task | note | event )
-    (?:\ \#?\d++)? :? \ ["'“] [^"'”\n]{{0,100}}+
+    # An address or a file's name.
   | https?://\S++ | \d++_\w++
   | (?<![./@-]) [\w./@-]+? \. (?-i:[a-z]{{2,4}}) (?![.\w])
 )""")
@@ -174,6 +155,7 @@ _REPORT_OF_AN_ACT = Pattern(rf"""
     (?<!be\ ) \b{words.ACHIEVED}\b | \A (?: [✓✔✅] | set\  | scheduled\  | http\S++\ 20[014] )
   | \b(?:is|reminder|alarm)\ set\b
 """)
+_GOOD_NEWS = Pattern(rf"\b(?:{words.ACHIEVED}|{words.GOOD_NEWS})\b | [✓✔✅]")
 # Beside such a report, these are about something else.
 _ASIDE = Pattern(r"""(?i:
     (?<!\w) ["“] [^"”\ \n]++ \ [^"”\n]{1,100}+ ["”] | (?<=\d\ )\( (?-i:[A-Z]) [^()\n]{1,100}+ \)
@@ -191,7 +173,10 @@ _SEARCH_HIT = Pattern(r"""
 _PROGRESS = Pattern(r"^ (?:\S++\ ){0,2} \w{2,40}ing\b .{0,200} \.\.\. (?:\ \[[\w ]++\])? $")
 _FINISHED = Pattern(r"\b (?: successfully | complete[d!] | done | finished )")
 _EMPTY_ERROR = Pattern(r"^error: (?=\n[a-z_]++:)")
+# One search holds the interpreter's lock, so a long line is cut into pieces, which overlap.
+_PIECE = Pattern(r"(?=(.{1,10300})) .{1,10000}")
 _SENTENCE_END = Pattern(r"[.!?]\s | 。")
+_FIGURES = Pattern(r"[\d:：@!！] | \A\W*+ (?:[a-zA-Z]++\W*+){0,2} \Z")
 _TOPIC = Pattern(r"\b(?: why | how | when | what | whether | about | explains | describes )\b.*")
 
 
@@ -211,14 +196,15 @@ def plainly_fails(text: str) -> bool:
         return True
     if len(text) > _SHORT_LENGTH:
         return False
-    if _REFERRAL.re.search(edges) and (_OUTAGE.re.search(edges) or _states_trouble(edges)):
+    said = text.lower().replace("’", "'")
+    if _REFERRAL.re.search(said) and (_OUTAGE.re.search(said) or _TROUBLE.re.search(edges)):
         return True
     if len(lines) > 2:
         return False
     sentence = spaced(_SENTENCE_END.re.split(_without_harmless(lines[0]))[0])
     is_remark = len(sentence.split()) <= _HEADLINE_WORDS and not _NOTE.re.match(text)
     return bool(
-        (is_remark and _has_setback(_TOPIC.re.sub("", sentence)))
+        (is_remark and _SETBACK.re.search(_TOPIC.re.sub("", sentence)))
         or any(map(_REFUSAL.re.match, (first, last)))
         or _TERSE_ERROR.re.search(text)
     )
@@ -227,9 +213,7 @@ def plainly_fails(text: str) -> bool:
 def names_an_error(value: str) -> bool:
     """Tell whether a status or a code is an error's."""
     name = spaced(value[:MESSAGE_LENGTH])
-    return bool(_ERROR_CODE.re.fullmatch(name) or _ERROR_WORD.re.fullmatch(name)) or (
-        " " not in value and _has_setback(name)
-    )
+    return bool(_ERROR_CODE.re.fullmatch(name) or (" " not in value and _SETBACK.re.search(name)))
 
 
 def title_fails(title: str) -> bool:
@@ -245,7 +229,7 @@ def leaves_doubt(text: str, *, proven: bool = False) -> bool:
     lines = _lines(text)
     if not lines:
         return False
-    rows = (piece for row in dict.fromkeys(text.split("\n")) for piece in _pieces(row))
+    rows = dict.fromkeys(_PIECE.re.findall(text))
     if any(map(_row_fails, rows)) or _batch_fails(lines):
         return True
     if len(text) > DOCUMENT_LENGTH:
@@ -253,15 +237,21 @@ def leaves_doubt(text: str, *, proven: bool = False) -> bool:
     text, reports_act = _without_asides(_without_harmless(text))
     proven |= reports_act
     words_ = spaced(text)
-    if _ERROR_OPENING.re.match(text.lower()) or _states_trouble(words_):
+    if _ERROR_OPENING.re.match(text.lower()) or _TROUBLE.re.search(words_):
         return True
     if len(text) > _SHORT_LENGTH:
         return False
     opening = _SENTENCE_END.re.split(words_.partition("\n")[0] if proven else words_)[0]
     is_code = proven and " " not in text  # As in "reason": "requested_by_customer".
-    if (not is_code and _PROSPECT.re.search(opening)) or _has_reservation(text, words_):
-        return True
-    return not proven and hints_at_trouble(words_)
+    return bool(
+        (not is_code and _PROSPECT.re.search(opening))
+        or _TERSE_ERROR.re.search(text)
+        or _TERSE_DOUBT.re.search(text)
+        or _SHORTFALL.re.search(words_)
+        or _takes_back(words_)
+        or languages.is_part(words_)
+        or (not proven and HINT.re.search(words_))
+    )
 
 
 def is_foreign_doubt(text: str, *, needs_word: bool) -> bool:
@@ -269,7 +259,16 @@ def is_foreign_doubt(text: str, *, needs_word: bool) -> bool:
     text = _without_harmless(text[:DOCUMENT_LENGTH])
     if not languages.is_foreign(text, if_unsure=needs_word):
         return False
-    return languages.shows_trouble(text) or (needs_word and not languages.says_done(text))
+    # A further sentence may take back the first, unless it only gives figures.
+    claims = [part for part in _SENTENCE_END.re.split(text) if not _FIGURES.re.search(part)]
+    is_done = languages.says_done(text) and all(map(languages.says_done, claims))
+    return languages.shows_trouble(text) or (needs_word and not is_done)
+
+
+def is_mere_fact(text: str) -> bool:
+    """Tell a sentence that reports no act, such as "The kitchen closes at nine."."""
+    is_sentence = text.endswith(".") and text.count(" ") > 2 and len(text) <= MESSAGE_LENGTH
+    return is_sentence and not (_GOOD_NEWS.re.search(text.lower()) or languages.is_foreign(text))
 
 
 def without_progress(text: str) -> str:
@@ -279,14 +278,10 @@ def without_progress(text: str) -> str:
     return (_PROGRESS.re.sub("", steps) + "\n" + last).strip() if is_finished else text
 
 
-def hints_at_trouble(words_: str) -> bool:
-    return bool(_HINT.re.search(words_))
-
-
 def is_bad_outcome(value: str) -> bool:
     """Judge a value in a record, which is content unless it is an outcome or an error message."""
-    is_word = len(value) <= _OUTCOME_LENGTH and _BAD_OUTCOME.re.fullmatch(spaced(value))
-    return bool(is_word) or (" " in value and opens_with_error(value))
+    name = spaced(value) if len(value) <= _OUTCOME_LENGTH else ""
+    return bool(_BAD_OUTCOME.re.fullmatch(name)) or (" " in value and opens_with_error(value))
 
 
 def is_achievement(value: str) -> bool:
@@ -314,12 +309,6 @@ def _lines(text: str) -> list[str]:
     return [line[:_LINE_LENGTH].rstrip() for line in text.split("\n") if line.strip()]
 
 
-def _pieces(text: str) -> list[str]:
-    """Cut a long text into pieces, which overlap so that no sign is cut in two."""
-    starts = range(0, len(text), _PIECE_LENGTH)
-    return [text[start : start + _PIECE_LENGTH + _LINE_LENGTH] for start in starts]
-
-
 def _row_fails(line: str) -> bool:
     def has_sign(line: str) -> bool:
         start = line[:_LINE_LENGTH].rstrip().lower()
@@ -344,20 +333,8 @@ def _batch_fails(lines: list[str]) -> bool:
     return not all(done[1:-1]) or any(_takes_back(spaced(row)) for row in rows)
 
 
-def _has_reservation(text: str, words_: str) -> bool:
-    if _TERSE_ERROR.re.search(text) or _TERSE_DOUBT.re.search(text) or _takes_back(words_):
-        return True
-    return bool(_NO_EFFECT.re.search(words_) or _DEMAND.re.search(words_) or _is_part(words_))
-
-
-def _is_part(text: str) -> bool:
-    return any(int(done) < int(due) for done, due in _FRACTION.re.findall(text))
-
-
 def _takes_back(text: str) -> bool:
-    return _states_trouble(text) or bool(
-        _ERROR_WORD.re.search(text) or _RESERVATION.re.search(text)
-    )
+    return bool(_TROUBLE.re.search(text) or _RESERVATION.re.search(text))
 
 
 def _headline_fails(line: str) -> bool:
@@ -365,21 +342,15 @@ def _headline_fails(line: str) -> bool:
     line = _without_harmless(line[:_LINE_LENGTH]).lower()
     headline = " ".join(_SENTENCE_END.re.split(line)[0].split()[:_HEADLINE_WORDS])
     headline = _TOPIC.re.sub("", headline[:MESSAGE_LENGTH])
-    return opens_with_error(line) or _states_trouble(headline) or _is_part(headline)
+    return (
+        opens_with_error(line) or bool(_TROUBLE.re.search(headline)) or languages.is_part(headline)
+    )
 
 
 def _closing_fails(line: str) -> bool:
     is_remark = len(line.split()) <= _CLOSING_WORDS and len(line) < MESSAGE_LENGTH
     is_code = line.startswith(("    ", "\t"))
     return is_remark and not is_code and (_headline_fails(line) or line.endswith("?"))
-
-
-def _states_trouble(text: str) -> bool:
-    return _has_setback(text) or bool(_REGRET.re.search(text) or _UNDONE.re.search(text))
-
-
-def _has_setback(text: str) -> bool:
-    return bool(_SETBACK.re.search(text) or (not text.isascii() and _SETBACK_STEM.re.search(text)))
 
 
 def _without_harmless(text: str) -> str:

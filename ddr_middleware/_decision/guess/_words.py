@@ -18,7 +18,7 @@ SETBACKS = any_of(r"""
     (?:encountered|ran into|hit|was|returned|raised|threw) an? (?:\w+ )?(?:error|exception|problem)
     (?:with|had|having) (?:errors|failures|trouble) | segmentation fault | out of memory
     (?:connection|session) (?:was )?(?:reset|closed|lost) | unreachable | broken pipe | core dumped
-    unable to | could not | try again later | retry (?:later|after|in)
+    unable to | could not | (?:use|try) (?:another|a different|some other) tool | try again later | retry (?:later|after|in)
     # It was refused.
     denied | declined | refused | rejected | forbidden | unauthori[sz]ed | unauthenticated
     not (?:allowed|permitted|authori[sz]ed|supported|available|possible|valid|eligible)
@@ -35,6 +35,7 @@ SETBACKS = any_of(r"""
     falhou | não foi possível | não encontrad[oa] | negad[oa] | recusad[oa] | indisponível
     fallit[oa] | impossibile | non (?:trovat[oa]|riuscit[oa]) | negat[oa] | rifiutat[oa]
     mislukt | niet gevonden | geweigerd | misslyckades | nie (?:udało|znaleziono|można)
+    otra herramienta | autre outil | anderes (?:tool|werkzeug) | outra ferramenta | altro strumento
     başarısız | bulunamadı | gagal | tidak ditemukan | thất bại | không (?:thể|tìm thấy)
 """)
 
@@ -53,7 +54,7 @@ UNDONE = any_of(r"""
     # Partial, simulated or without effect.
     partial(?:ly)? | partly | dry ?run | simulat(?:ed|ion) | sandbox | mocked | not modified
     (?:test|demo|preview|safe) (?:mode|only) | left out | omitted
-    skipp(?:ed|ing) | ignored | suppressed | unchanged | no ?op
+    outbox | skipp(?:ed|ing) | ignored | suppressed | unchanged | no ?op
 """)
 
 # What says that an act took place.
@@ -78,10 +79,31 @@ SETTLED = any_of(r"""
 
 # What puts the act in the future. After a first sentence that reports it, these are small print.
 PROSPECTS = any_of(r"""
-    will | shall | going to | being | once | until | soon | shortly | later | in the background
+    will | \w+'ll | shall | going to | being | once | until | soon | shortly | later | in the background
     initiat(?:ed|ing) | started | starting | submitted | requested | triggered | underway | running
-    request (?:\w+ ){0,3}(?:received|accepted|logged|recorded|sent|forwarded|passed) | escalated
-    scheduled (?:for (?:dele|remov|cancel|process|exec)\w+|to) | only | some | most | draft
+    (?:request|job) (?:\w+ ){0,3}(?:received|accepted|logged|recorded|sent|forwarded|passed)
+    escalated | locally | scheduled (?:for (?:dele|remov|cancel|process|exec)\w+|to) | only | some | most | draft
+""")
+
+# What a tool tells the user to do before the act can take place.
+DEMANDS = any_of(r"""
+    (?:sign|log) ?in(?:to)? (?:to|at|with|first|here) | (?:re)?authori[sz]e | enter | provide | specify
+    (?:verify|approve|grant|accept|connect|link|enable|renew|install|complete) (?:the|an?|your|this)
+    (?:visit|open|click|tap|follow|scan|check|ask|add|contact|reply) [^\n]{0,200} (?:to|first|and) \w+
+    choose | select | confirm | go to
+""")
+
+# What reports an act in other words than those for its outcome.
+GOOD_NEWS = any_of(r"""
+    \w{3,}ed | now | set | yours | thanks? | welcome | enjoy | see you | way | gone | made | went
+""")
+
+# What says that a service is out of order.
+OUTAGES = any_of(r"""
+    (?:service|api|server|tool|provider|backend|endpoint|database|feed)\b.{0,60}(?:n't|\bnot?|\bout)
+    down | outage | unresponsive | inaccessible | offline | overloaded | maintenance | broken | fail\w+
+    disabled | deprecated | retired | degraded | errors? | problems? | issues | time(?:out|s out)
+    (?:stopped|no longer|not) (?:work|respond|answer)\w+
 """)
 
 # What hints at trouble in a short text, unless that text reports the act as done.
@@ -96,7 +118,7 @@ HINTS = any_of(r"""
     un(?:terminated|matched|closed|balanced|readable|safe) | usage(?=: \w+ [-\[<])
     bad (?:request|gateway|credentials?|input|arguments?|option|(?:\w+ )?token|address)
     should (?:be|have) | expected .{1,40} got | a valid | try (?:an?|another|using)
-    out of (?:range|bounds|\w+ hours) | outside (?:of|the) | in the past | did you mean
+    out of [a-z]+ | limited to | multiple | outside (?:of|the) | in the past | did you mean
     (?:less|more|greater|longer|shorter|lower|higher) than (?:the|your|allowed|available)
     (?:below|above|beyond|past|over) (?:the|your|its)(?: \w+){0,2} (?:m..imum|limit|window|deadline)
     (?:re)?authenticate | reconnect | enable javascript | you are (?:a )?human | upgrade your
@@ -106,9 +128,9 @@ HINTS = any_of(r"""
     expired | blocked | locked | suspended | revoked | prohibited | restricted | banned
     ineligible | disallowed | offline | disconnected | busy | maintenance | read only | captcha
     (?:is|are) (?:\w+ly |now )?(?:full|closed|down|empty|taken|occupied|inactive|frozen|in use)
-    been taken | by (?:another|someone else) | overbooked | belongs to | discontinued | lapsed
+    been taken | another | someone else | overbooked | belongs to | discontinued | lapsed
     non (?:refundable|existent) | empty (?:results?|response) | never
-    is a directory | has (?:passed|ended) | overlaps | (?:calls|requests) per (?:second|minute|day)
+    is a directory | has passed | ended | overlaps | (?:calls|requests) per (?:second|minute|day)
 """)
 
 # What counts even then, since it takes something back.
@@ -123,7 +145,7 @@ RESERVATIONS = any_of(r"""
     too (?:many|few|large|big|long|short|small|low|high|late|early|soon|old|weak|far)
     (?:limit|quota|capacity|maximum)(?: \w+){0,3} (?:reached|hit|is) | (?:reached|hit) (?:the|your)
     # Something else must happen first.
-    required | requires | must | (?<![-*] )needs? (?:to|an?) | (?:call|run|send) (?:\w+ )?again
+    required | requires | must | needed | (?<![-*] )needs? (?:to|an?) | (?:call|run|send) (?:\w+ )?again
     to (?:proceed|continue|confirm|finish|complete|finali[sz]e|activate) | first(?=[,.])
     please (?:confirm|approve|verify|review|retry) | are you sure | check back | y/n
     before (?:\w+ ){1,4}(?:can|may) | to take effect | to (?:authori[sz]e|grant|link|connect) \w+
@@ -140,8 +162,8 @@ RESERVATIONS = any_of(r"""
 
 # Setbacks in other scripts. They match inside words, since these scripts inflect or omit spaces.
 SETBACK_STEMS = any_of(r"""
-    失败 | 失敗 | 出错 | 无法 | 無法 | 不存在
-    未找到 | 找不到 | 没有找到 | 超时 | 拒绝 | 售罄 | 抱歉
+    失败 | 失敗 | 出错 | 无法 | 無法 | 不存在 | 別のツール | 다른 도구 | другой инструмент
+    未找到 | 找不到 | 没有找到 | 超时 | 拒绝 | 售罄 | 抱歉 | 不可用 | 其他工具
     できません | 見つかりません | 存在しません | 拒否 | タイムアウト | エラーが発生 | 申し訳
     실패 | 수 없 | 거부 | 시간 초과 | 오류가 발생
     не удалось | не найден | не существует | невозможно | отказано | отклон[её]н | недоступ
@@ -155,7 +177,7 @@ TROUBLES = any_of(r"""
     errors? | err | fail(?:ures?|ed|ing|s)? | exceptions? | problems? | issues? | conflicts?
     warnings? | violations? | vulnerabilit(?:y|ies) | timeouts? | missing | invalid | rejected
     warn | duplicates? | blocked | unreachable | output | skip(?:ped)? | ignored | pending
-    remaining | erreurs? | fehlern? | errores | erros? | errori | errore | fouten | ошибок | błędów
+    bounced | omitid[oa]s | ignor[ée]s? | übersprungen | remaining | erreurs? | fehlern? | errores | erros? | errori | errore | fouten | ошибок | błędów
     échecs? | fall(?:os?|id[oa]s?) | falhas? | fehlgeschlagen | problemas? | conflictos? | fel
 """)
 
@@ -164,7 +186,7 @@ REASSURANCES = any_of(r"""
     error[ -](?:free|handling|rate) | already (?:up.to.date|satisfied) | nothing to commit,
     (?:cannot|can't) be undone | (?:won't|don't|not) need | (?<=204 )no content
     none (?:were )?skipped | (?<=ok: )queued as | (?<=layer )already exists
-    no (?:\w+ ){1,2}(?:is )?(?:required|needed) | no (?:problem|charge|(?:\w+ )?fees?)\b
+    no (?:\w+ ){1,3}(?:is )?(?:required|needed) | no (?:problem|charge|(?:\w+ )?fees?)\b
 """)
 
 # The first word of the reasons that follow a 4xx or 5xx status.
