@@ -19,8 +19,10 @@ _REACH = 60  # How far before a word its introduction may start.
 _QUOTES = tuple("\"'`“„«「『")
 
 _LOOKUPS = ("", "get", "list", "search", "find", "read", "fetch", "look", "lookup", "count", "open")
-_ACTIONS = ("book", "reserve", "send", "pay", "refund", "transfer", "cancel", "delete", "schedule")
-_ACTIONS += ("create", "add", "update", "change", "set", "remove", "place", "submit", "upload")
+_ACTIONS = (
+    r"book|reserve|order|place|buy|pay|charge|refund|transfer|send|post|share|invite|submit|upload"
+    r"|create|add|(?:re)?schedule|update|change|set|assign|move|merge|deploy|cancel|delete|remove"
+)
 # Trouble, unless it is the job: by a tool's leading verb, the words for its outcome.
 _OWN_OUTCOMES = {
     "cancel|ann?ul|storn": r"cancell?ed|(?:cancel|ann?ul|annull)(?:ée?|ad[oa]|at[oa])|storniert"
@@ -58,7 +60,7 @@ class Asked:
         self.tool = spaced(re.split(r"__|[.:/]", (name or "")[-100:])[-1])
         self.verb = self.tool.partition(" ")[0]
         self.is_lookup = self.verb in _LOOKUPS
-        self.is_action = self.verb in _ACTIONS
+        self.is_action = bool(re.fullmatch(_ACTIONS, self.verb))
         self._arguments = arguments
         self._outcome = next((o for v, o in _OWN_OUTCOMES.items() if re.match(v, self.tool)), None)
         self.undoes = self._outcome is not None
@@ -122,7 +124,7 @@ def _name(key: str) -> str:
 
 
 def _letters(text: str) -> str:
-    return re.sub(r"[\s_()-]", "", text).casefold()
+    return re.sub(r"[\s_()-]|^[#@]", "", text).casefold()
 
 
 def _nouns(text: str) -> set[str]:

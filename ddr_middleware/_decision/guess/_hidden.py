@@ -39,11 +39,12 @@ _UNDOING = Pattern(r"(?i: \b (?: cancell?ed | void(?:ed)? | reversed | stopped |
 _STANDING = Pattern(r"active | open | confirmed | booked | shipped | delivered | unlocked")
 _LOOKED_AT = Pattern(r"(?i: n?match | scan )")
 _REGION = Pattern(r"(?i:state)=(?!KO|NG|NO)[A-Z]{2}")
-_NO_COUNT = Pattern(r"0 | 0\.0 | np\.\w++\(0\) | np\.False_")
-# Python's default print of an object, JavaScript's and Java's.
-_UNREADABLE = Pattern(
-    r"\ at\ 0x[0-9a-fA-F]{4,16}+> | \[object\ \w++\] | \A[\w.$]++@[0-9a-f]{6,8}\Z"
-)
+_NO_COUNT = Pattern(r"0 | -1 | 0\.0 | np\.\w++\(0\) | np\.False_")
+# The default print of an object in Python, Django, JavaScript and Java.
+_UNREADABLE = Pattern(r"""
+    \ at\ 0x[0-9a-fA-F]{4,16}+> | \ object\ \(\w++\) | \A\[?<\w++:\ .*>\]?\Z | \[object\ \w++\]
+  | \A[\w.$]++@[0-9a-f]{6,8}\Z
+""")
 
 
 class _Standing(NamedTuple):
@@ -75,7 +76,8 @@ class Reader:
         at = at or _Standing()
         if not output.is_readable or at.depth > _NESTING_LIMIT or self._words_fail(output, at):
             return True
-        standings: dict[Place, _Standing] = {(): _Standing(at.depth, proven=at.proven)}
+        role = Role.OTHER if output.words else None  # Its pairs have been read as words too.
+        standings: dict[Place, _Standing] = {(): at._replace(role=role)}
         for place, node in walk(output.data):
             if len(place) > DEPTH_LIMIT:
                 return True
@@ -85,22 +87,19 @@ class Reader:
 
     def _words_fail(self, output: Output, at: _Standing) -> bool:
         text = prose.without_progress(self._asked.explained(output.words)).strip()
+        is_short = len(text) <= prose.DOCUMENT_LENGTH
+        if prose.leaves_doubt(text, proven=at.proven) or (is_short and _UNREADABLE.re.search(text)):
+            return True
         # "Cancelled" or 0 is a fact about what was looked up, but the failure of any other act.
-        is_act = not self._asked.is_lookup
-        if is_act and len(text) <= prose.MESSAGE_LENGTH and _UNDOING.re.search(text):
-            return True
-        if is_act and not at.depth and _NO_COUNT.re.fullmatch(text):
-            return True
-        if self._asked.is_action and not at.depth and prose.is_mere_fact(text):
-            return True
-        if len(text) <= prose.DOCUMENT_LENGTH and _UNREADABLE.re.search(text):
-            return True
+        if not self._asked.is_lookup and len(text) <= prose.MESSAGE_LENGTH:
+            is_fact = self._asked.is_action and prose.MERE_FACT.re.fullmatch(text.lower())
+            if _UNDOING.re.search(text) or (
+                not at.depth and (is_fact or _NO_COUNT.re.fullmatch(text))
+            ):
+                return True
         is_name = at.role is Role.OTHER and not text.endswith((".", "。"))
-        needs_word = not (at.proven or is_name or (output.data and len(text) < len(output.words)))
-        is_document = not is_act and len(text) > prose.DOCUMENT_LENGTH
-        return prose.leaves_doubt(text, proven=at.proven) or (
-            not is_document and prose.is_foreign_doubt(text, needs_word=needs_word)
-        )
+        is_judged = is_short or not self._asked.is_lookup
+        return is_judged and prose.is_foreign_doubt(text, needs_word=not is_name)
 
     def _node_fails(self, node: object, place: Place, standings: dict[Place, _Standing]) -> bool:
         """Judge an object or a list, and note the standing of those inside it."""
@@ -163,7 +162,7 @@ class Reader:
                 return field.is_false or not (field.is_nothing or self._is_done(text))
             case Role.NAME | Role.ERROR:
                 return False
-            case Role.CONTENT if is_detail or keys & (_AUTHORS | {"id", "id_"}):
+            case Role.CONTENT if key != "note" and (is_detail or keys & {*_AUTHORS, "id", "id_"}):
                 is_message = False  # It is in a thing that was made or found, not in an envelope.
             case Role.RESULT | Role.PAYLOAD | Role.CONTENT:
                 if is_own and field.is_false:
@@ -231,7 +230,7 @@ class Reader:
             return False
         if not (_DONE.re.fullmatch(name) or languages.says_done(name, in_english=False)):
             return False
-        is_doubted = " " in name and (prose.leaves_doubt(name) or prose.HINT.re.search(name))
+        is_doubted = " " in name and (prose.leaves_doubt(name) or words.HINTS.re.search(name))
         return not (is_doubted or prose.is_foreign_doubt(name, needs_word=False))
 
 

@@ -1,6 +1,6 @@
 """The fields of an object, and what each key says about its value."""
 
-from enum import Enum, auto
+from enum import Enum
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -14,29 +14,6 @@ from ddr_middleware._decision.guess._syntax import REPEAT_MARK
 _KEY_LIMIT = 60
 UNREADABLE = "[object Object]"  # It stands for any value that has no plain form.
 
-
-class Role(Enum):
-    """The roles, in the order in which a key is tried for them."""
-
-    ASIDE = auto()  # All under it is about the past, a setting or other people.
-    NAME = auto()  # It is somebody's words.
-    ERROR = auto()  # Anything in it is a failure.
-    UNDONE = auto()  # Anything in it is left to do.
-    SUCCESS = auto()  # False or zero is a failure.
-    EXIT_CODE = auto()  # Anything but zero is a failure.
-    STATUS = auto()  # It states the outcome.
-    CODE = auto()  # It may state the outcome, or be a coupon's or an airport's.
-    RESULT = auto()  # It may state the outcome, or be the data.
-    MESSAGE = auto()  # It is the tool's own text.
-    PAYLOAD = auto()  # It is the tool's own text, unless it is one record's among many.
-    CONTENT = auto()  # The same, unless it is in a record.
-    ASKED = auto()  # It counts what there was to do.
-    ACT = auto()  # It tells whether, or how often, the act took place.
-    STATE = auto()  # The same in a small object. In a record it is mostly false.
-    EFFECT = auto()  # The same, unless something else in the record proves success.
-    OTHER = auto()
-
-
 _ERROR_NOUNS = any_of(f"""
     {words.ERROR_WORDS} | errors | errored | failures | fault | exceptions
     erreurs | errores | erros | errori | fouten
@@ -46,24 +23,28 @@ _ERROR_PARTS = any_of("""
     code | num(?:ber)? | no | id | name | title | type | kind | class | category | status
     info | detail | data | body | response | list | item | count | flag | occurr?ed
 """)
-_KEYS = {
-    Role.ASIDE: r"""
+
+
+class Role(Enum):
+    """The roles and their keys, in the order in which a key is tried for them."""
+
+    ASIDE = r"""  # All under it is about the past, a setting or other people.
         (?:previous|prior|old|original|from|before|marital|employment)(?: .+)? | .*history
         attendees | participants | settings | preferences | permissions | .*schema | .*headers
         (?:.+ )?(?:on|of|ignore|max|allow|show|no) (?:errors?|exceptions?|failures?|fail|success)
         .+ duration
-    """,
-    Role.NAME: rf"""
+    """
+    NAME = rf"""  # It is somebody's words.
         (?!(?:err|error|exception|async|{words.UNDONE}) )(?:.+ )?(?:title|name|id)
-        (?!(?:auth(?!or )\w*|login|sign ?in|consent|verification|poll\w*) )(?:.+ )?(?:url|path)
+        (?!{words.ERRANDS} )(?:.+ )?(?:url|path)
         (?:.+ )?(?:subject|query|label|tags?|snippet)
-    """,
-    Role.ERROR: rf"""
+    """
+    ERROR = rf"""  # Anything in it is a failure.
         (?:.+ )?{_ERROR_NOUNS}(?: ?{_ERROR_PARTS}s?)? | failed [a-z ]+
         traceback | stack ?trace | iserror | timed out
         (?:reject(?:ion)?|decline|denial|refusal) (?:code|reason|message)s?
-    """,
-    Role.UNDONE: rf"""
+    """
+    UNDONE = rf"""  # Anything in it is left to do.
         (?:.+ )?{words.UNDONE}(?: (?!balance|at$).+)?
         (?:.+ )?(?:rejected|declined|denied|conflicts?)
         (?:is |has |num |n )?(?:invalid|missing|rejected|blocked|bounced|violations?|not)(?: .+)?
@@ -71,53 +52,55 @@ _KEYS = {
         (?:requires?|needs?|retry) (?!attempts|count).+ | .+ (?:required|needed)
         (?:is )?(?:test|mock|fake|demo|draft|preview|duplicate|throttled|truncated|expired|noops?)
         (?:already|would|async) .+ | next (?:action|step|expected .+) | hold reason
-        (?:auth(?!or )\w*|login|sign ?in|consent|verification|poll\w*) (?:ur[il]|link)
+        {words.ERRANDS} (?:ur[il]|link)
         (?:items |rows |records )?remaining | (?:dropped|leftover|unknown|undone)(?: .+)?
-    """,
-    Role.SUCCESS: r"""
+    """
+    SUCCESS = r"""  # False or zero is a failure.
         (?:is |was )?ok | (?:.+ )?(?:success?|successful|succeeded)(?: flag| count)?
         succès | sucesso | [ée]xito | erfolg | 成功 | acknowledged
-    """,
-    Role.EXIT_CODE: r"(?:exit|return|ret) ?(?:code|status) | exit | rc | ret",
-    Role.STATUS: r"""
+    """
+    EXIT_CODE = r"(?:exit|return|ret) ?(?:code|status) | exit | rc | ret"  # It must be zero.
+    STATUS = r"""  # It states the outcome.
         (?:.+ )?(?:status|state|outcome|conclusion|phase|disposition|decision|verdict)(?: ?code)?
         (?:result|response|resp|http) ?code | httpstatus code | (?:.+ )?sts | stat | ack | health
-        statut | [eé]tat | estado | stato | situa[cç](?:[aã]o|i[oó]n) | zustand | durum | sta[nv] | tila
-        esito | resultado | r[eé]sultat | ergebnis | resultaat | wynik | статус | .*(?:状态|狀態|状態|ステータス|상태)
-    """,
-    Role.CODE: "code",
-    Role.RESULT: "(?:.+ )?result",
-    Role.MESSAGE: r"""
+        statut | [eé]tat | e?sta[dt]o | situa[cç](?:[aã]o|i[oó]n) | zustand | durum | sta[nv] | tila
+        esito | r[eé]sulta(?:do|a?t) | ergebnis | wynik | статус | .*(?:[状狀][态態]|ステータス|상태)
+    """
+    CODE = "code"  # It may state the outcome, or be a coupon's or an airport's.
+    RESULT = "(?:.+ )?result"  # It may state the outcome, or be the data.
+    MESSAGE = r"""  # It is the tool's own text.
         (?:.+ )?(?:messages?|msg) | (?:status|result|response) (?:text|desc|description|details?)
         details? | reason | stderr | remarks? | notice | hint | question | prompt | warnings?
         level | severity | (?:resource |response )?type | action | mode | issue
-        motivo | grund | mensa[jg]em? | messaggio | nachricht | meldung | hinweis | bericht | melding | mesaj | pesan
-    """,
-    Role.PAYLOAD: r"""
+        motivo | grund | mensa[jg]em? | messaggio | nachricht | meld[ui]ng | hinweis | mesaj | pesan
+    """
+    PAYLOAD = r"""  # It is the tool's own text, unless it is one record's among many.
         results | response | output | stdout | data | value | answer | observation
         info | information
-    """,
-    Role.CONTENT: "text | content | body | note",
-    Role.ASKED: r"""
+    """
+    CONTENT = "text | content | body | note"  # The same, unless it is in a record.
+    ASKED = r"""  # It counts what there was to do.
         (?:.+ )?(?:requested|attempted|expected)(?: .+)? | (?:bytes )?total
         total (?:count|items|rows|bytes)
-    """,
-    Role.ACT: r"""
+    """
+    ACT = r"""  # It tells whether, or how often, the act took place.
         (?:is |was )?(?:valid|found|exists|available|allowed|eligible|permitted|possible|in stock)
         (?:.+ )?(?:accepted|confirmed|booked|sent|created|saved|updated|applied|approved|executed)
         (?:.+ )?(?:authori[sz]ed|authenticated|done|completed?|finished|ready) | can .+
-    """,
-    Role.STATE: r"""
+    """
+    STATE = r"""  # The same in a small object. In a record it is mostly false.
         (?:.+ )?(?:deleted|archived|trashed|locked|closed|suspended|disabled|enabled|verified)
         (?:.+ )?(?:shared|starred|pinned|muted|edited|encrypted|protected|restricted|proxied|cached)
         (?:.+ )?(?:sealed|interrupted|reversed|disputed|paid|flagged|favou?rited|snoozed|banned)
-    """,
-    Role.EFFECT: r"""
+    """
+    EFFECT = r"""  # The same, unless something else in the record proves success.
         (?:.+ )?(?:[a-z]{2,}[a-df-z]ed|written|made)(?: (?:count|rows|items|records|amount|to))?
         (?:affected|updated|deleted|cancell?ed|sent) .+ | row ?count | count | changes | n | hits
-    """,
-}
-_KEY = Pattern("|".join(f"(?P<{role.name}>{any_of(keys)})" for role, keys in _KEYS.items()))
+    """
+    OTHER = ".*"
+
+
+_KEY = Pattern("|".join(f"(?P<{role.name}>{any_of(role.value)})" for role in Role))
 
 _NOTHING = Pattern(r"""(?i:
     | null | none | nil | undefined | false | no | n/a | [-~] | \[\] | \{\} | 0++(?:\.0++)?
@@ -144,7 +127,7 @@ class Field(NamedTuple):
 
     @property
     def is_false(self) -> bool:
-        return self.text in ("false", "False", "FALSE", "no", "No", "NO")
+        return self.text is not None and self.text.lower() in ("false", "no")
 
     @property
     def flags_error(self) -> bool:

@@ -15,111 +15,119 @@ _FOREIGN = any_of(r"""
     se | su | tu | que | por | para | con | da | di | il | al | pour | sur | votre | vous | foi | em
     der | die | das | den | dem | ein\w{0,2} | ist | sind | und | wurden? | ihr\w{0,2} | sie | zu
     im | mit | von | bei | het | een | van | je | uw | op | te | voor | naar | zijn | er | och | og
-    har | din | til | na | jest | po | za | od | ve | bir | bu | ja | yang | dan | ini | anda | sudah
+    har | din | til | na | jest | po | za | od | ve | bir | bu | ja | yang | dan | ini | anda
 """)
 
 # What says that an act took place. Scripts that omit spaces or join particles match inside words.
 _ROMANCE_ACTS = any_of(r"""
-    [ei]nvi | envoy | cr[eéi] | guard | salv | sauvegard | grav | (?:en)?registr | cadastr | a[jd]out
-    ac?tuali[sz] | aggiorn | modifi[cq]? | cambi | alter | ajust | impost | r[eé]gl | configur | marc
-    agreg | adicion | adăug | elimin | borr | apag | supprim | confi?[ei]rm | r[eé][sz]erv | prenot
-    complet | termin | finali[sz] | reali[sz] | eff?e[ct]{1,2}u | process? | valid | ap+ro[bv]
-    approuv | programm? | agend | planifi | publi | pubb?lic | pa[gy] | r[ei]e?mbo(?:u?r|l)s | entreg
-    livr | (?:des|dés|dis)?a[ct]?tiv | ass?i?e?gn | attribu | ar(?:ch|qu)ivi? | [ie][mx]port | copi
-    déplac | spost | (?:des)?carg | carreg | caric | télé(?:charg|vers) | install? | app?li(?:c|qu)
-    g[eé](?:n[eé])?r | s[iy]nch?roni[sz]+ | renom[bme]r? | partag | cerr | fech | ferm | anot | déploy
+    [ei]nvi | envoy | cr[eéi] | guard | salv | sauvegard | grav | (?:en)?registr | cadastr | aggiorn
+    a[jd]out | ac?tuali[sz] | modifi[cq]? | cambi | alter | ajust | impost | r[eé]gl | configur
+    marc | agreg | adicion | adăug | elimin | borr | apag | supprim | confi?[ei]rm | r[eé][sz]erv
+    prenot | complet | termin | finali[sz] | reali[sz] | eff?e[ct]{1,2}u | process? | valid | agend
+    ap+ro[bv] | approuv | programm? | planifi | publi | pubb?lic | pa[gy] | r[ei]e?mbo(?:u?r|l)s
+    entreg | livr | (?:des|dés|dis)?a[ct]?tiv | ass?i?e?gn | attribu | ar(?:ch|qu)ivi? | copi | cerr
+    [ie][mx]port | déplac | spost | (?:des)?carg | carreg | caric | télé(?:charg|vers) | install?
+    app?li(?:c|qu) | g[eé](?:n[eé])?r | s[iy]nch?roni[sz]+ | renom[bme]r? | partag | fech | ferm
+    anot | déploy
 """)
 _DONE_WORDS = any_of(rf"""
-    ok | success\w* | succes | succès | sucesso | [ée]xito\w* | réussie?s? | riuscit[oa]
-    {_ROMANCE_ACTS}(?:ad[oa]s?|at[oaiă]?|ée?s?|ó|ou|aron) | mise?s? à jour | list[oa] | hecho | fatto
-    (?:añad|conclu|exclu|remov|mov|sub|transfer|emit|defin|atribu|establec|compart|encend)[ií]d[oa]s?
-    (?:aggiun|esegui|inseri|emes|rimos|conclu)[ts][oaie] | salv[oa]s? | feit[oa] | pronto | trimisă?
-    erfolg\w* | erledigt | erstellt | bestätigt | aktualisiert | abgeschlossen | eingetragen | fertig
-    (?:an|ab|aus|ein|hinzu|hoch|durch)?ge(?:sendet|speichert|bucht|löscht|legt|fügt|ändert|laden|führt)
-    ge(?:plant|setzt|stellt|schlossen|nehmigt) | ver(?:sendet|sandt|schickt|schoben|öffentlicht) | bezahlt
-    (?:ein|aus)ge(?:schaltet|stellt|richtet) | über(?:wiesen|nommen) | zuge(?:wiesen|stellt) | erstattet
-    (?:reserv|(?:de)?aktiv|archiv|import|export|kop|install|registr|synchronis)iert | succesvol | gelukt
-    ver(?:zonden|stuurd|wijderd|plaatst|werkt) | (?:aan|op|toe|bij|in)ge(?:maakt|slagen|voegd|werkt)
-    (?:in)?ge(?:boekt|pland|steld|plaatst|wijzigd|reserveerd) | bevestigd | voltooid | betaald | klart?
-    (?:skick|skap|spar|bok|uppdater|bekräft|registrer|rader)a(?:ts|des|d|t) | lagts till | sendt | gemt
-    (?:opp?rett?|lagr|opp?dater|slett?|bekr[eæ]ft|tilføj|book|registrer)et | fullført | gennemført
-    (?:lähete|tallenne|päivite|poiste|vahviste|vara)tt(?:u|y|iin) | luo(?:tu|tiin) | lisätty | onnistui
-    (?:wysła|utworzo|zapisa|doda|zaktualizowa|usunię|potwierdzo|zarezerwowa|zmienio|ustawio)[nt][aoey]
-    pomyślnie | sukces\w* | gotowe | úspěšně | hotovo | (?:odeslá|vytvoře|ulože|přidá|potvrze)n[aoy]?
-    sikeres\w* | (?:elküld|létrehoz|(?:el)?ment|frissít|töröl)(?:v[ae]|t[üu]k|ött[üu]k) | başarı(?:yla|lı)
-    (?:gönderi|oluşturu|kaydedi)ld[iu] | (?:güncelle|ekle|sili|tamamla|onayla|ayarla)nd[iı] | berhasil
-    sukses | selesai | terkirim | (?:di|ter)(?:kirim|buat|simpan|hapus|perbarui|tambahkan) | berjaya
+    ok | success\w* | succes | succès | sucesso | [ée]xito\w* | réussie?s? | riuscit[oa] | list[oa]
+    {_ROMANCE_ACTS}(?:ad[oa]s?|at[oaiă]?|ée?s?|ó|ou|aron) | mise?s? à jour | hecho | fatto | pronto
+    (?:añad|conclu|exclu|remov|mov|sub|transfer|emit|defin|establec|compart|encend)[ií]d[oa]s?
+    (?:aggiun|esegui|inseri|emes|rimos|conclu)[ts][oaie] | salv[oa]s? | feit[oa] | trimisă? | fertig
+    erfolg\w* | erledigt | erstellt | bestätigt | aktualisiert | abgeschlossen | eingetragen
+    (?:an|ab|aus|hinzu|hoch|durch)?ge(?:sendet|speichert|bucht|löscht|legt|fügt|ändert|laden|führt)
+    ge(?:plant|setzt|stellt|schlossen|nehmigt) | ver(?:sendet|sandt|schickt|schoben|öffentlicht)
+    bezahlt | (?:ein|aus)ge(?:schaltet|stellt|richtet) | über(?:wiesen|nommen) | erstattet | gelukt
+    zuge(?:wiesen|stellt) | succesvol | ver(?:zonden|stuurd|wijderd|plaatst|werkt)
+    (?:reserv|(?:de)?aktiv|archiv|import|export|kop|install|registr|synchronis)iert | bevestigd
+    (?:aan|op|toe|bij|in)ge(?:maakt|slagen|voegd|werkt) | voltooid | betaald | klart? | lagts till
+    (?:in)?ge(?:boekt|pland|steld|plaatst|wijzigd|reserveerd) | sendt | gemt | fullført | gennemført
+    (?:skick|skap|spar|bok|uppdater|bekräft|registrer|rader)a(?:ts|des|d|t) | luo(?:tu|tiin)
+    (?:opp?rett?|lagr|opp?dater|slett?|bekr[eæ]ft|tilføj|book|registrer)et | lisätty | onnistui
+    (?:lähete|tallenne|päivite|poiste|vahviste|vara)tt(?:u|y|iin) | pomyślnie | sukces\w* | gotowe
+    (?:wysła|utworzo|zapisa|doda|zaktualizowa|usunię|potwierdzo|zarezerwowa|zmienio)[nt][aoey]
+    úspěšně | hotovo | (?:odeslá|vytvoře|ulože|přidá|potvrze)n[aoy]? | sikeres\w* | başarı(?:yla|lı)
+    (?:elküld|létrehoz|(?:el)?ment|frissít|töröl)(?:v[ae]|t[üu]k|ött[üu]k) | berhasil | sukses
+    (?:gönderi|oluşturu|kaydedi)ld[iu] | (?:güncelle|ekle|sili|tamamla|onayla|ayarla)nd[iı]
+    selesai | terkirim | (?:di|ter)(?:kirim|buat|simpan|hapus|perbarui|tambahkan) | berjaya | готово
     thành công | hoàn (?:tất|thành) | đã (?:được )?(?:gửi|tạo|lưu|xóa|thêm|đặt|cập nhật|xác nhận)
-    успешно | успішно | готово | (?:отправл|сохран|добавл|обновл|удал|подтвержд|выполн|заверш)[её]н[аоы]?
-    (?:созда|заброниров?а|оформле|оплаче|измене|установле|включе|перенесе|запланирова|опубликова)н[аоы]?
+    успешно | успішно | (?:отправл|сохран|добавл|обновл|удал|подтвержд|выполн|заверш)[её]н[аоы]?
+    (?:созда|оформле|оплаче|измене|установле|включе|перенесе|\w+(?:иро|ко)ва)н[аоы]?
     (?:надісла|створе|збереже|дода|оновле|видале|підтвердже|викона)н(?:о|ий|а) | επιτυχ\w+
     (?:ολοκληρώθ|δημιουργήθ|αποθηκεύτ|στάλθ|επιβεβαιώθ)ηκε
 """)
 _DONE_STEMS = any_of(r"""
-    成功 | 完成 | 完了 | 完毕 | 성공 | 완료 | 확정 | 보냈 | 承りました | 已[^，。,]{0,16}?(?:[发發][送货布出]|[创創新]建|建立|[保儲]存)
-    已[^，。,]{0,16}?(?:更新|[删刪]除|添加|新增|加入|[确確][认認]|[预預][订訂约約]|[设設][置定为]|支付|修改)
-    已[^，。,]{0,16}?(?:上[传傳]|[导匯][入出]|生成|[开開][启啟]|打开|[关關][闭閉]|同步|退款|到账|移[动至]|送[达出])
-    (?:送信|作成|登録|保存|更新|削除|追加|予約|設定|変更)[をが]?(?:しました|されました|いたしました|済)
-    (?:確定|発行|発送|返金|移動|投稿|公開|ロード|ポート|オ[ンフ]に)(?:しました|されました|いたしました|済)
-    (?:전송|발송|생성|저장|등록|추가|삭제|변경|수정|예약|설정|확정|결제|처리|업데이트|업로드)(?:되었|됐|했|하였|됨)
+    成功 | 完成 | 完了 | 完毕 | 성공 | 완료 | 확정 | 보냈 | 承りました
+    已[^，。,]{0,16}?[发發创創建存更删刪添增加确確订訂约約设設付改传傳导匯生开開启啟关關同退账移送]
+    (?:信|成|録|存|新|除|加|約|定|更|行|送|金|動|稿|開|ード|ート|に)[をが]?(?:し|され|いたし)ました
+    (?:송|성|장|록|가|제|경|정|약|리|이트|로드)(?:되었|됐|했|하였|됨) | (?:送信|登録|予約|保存)済
     بنجاح | \bتمت?\ (?:إرسال|إنشاء|حفظ|تحديث|حذف|إضافة|تأكيد|حجز|تحويل|ال?دفع) | موفقیت | בהצלחה
-    אושר | נשלח | נשמר | נוצר | עודכ | सफल | (?:भेज|बना|सहेज|जोड़|कर )\S* ?(?:दिया|दी|लिया|ली)? गय | สำเร็จ | เรียบร้อย
+    אושר | נשלח | נשמר | נוצר | עודכ | सफल | (?:भेज|बना|सहेज|जोड़|कर )\S* ?(?:दिया|दी|लिया|ली)? गय
+    สำเร็จ | เรียบร้อย
 """)
 
 # The outcome of an act that was refused, undone or left out.
 REFUSALS = any_of(r"""
-    (?:annull?|anul|cancel|bloqu|blocc|expir|caduc|omit|ignor|agot|esgot|esaur)(?:ée?|[ai][dt][oaie])s?
-    (?:rechaz|recus|refus|reje[i]?t|rifiut|den?eg|neg|scart|dupli[cq]u?)(?:ée?|a[dt][oaie])s?
-    storniert | abge(?:brochen|laufen|lehnt|wiesen) | gesperrt | aus(?:gebucht|verkauft) | überschritten
-    übersprungen | ge(?:annuleerd|weigerd) | afgewezen | verlopen | mislukt | neka[dt] | a[vf]vis(?:t|ad)
-    odrzuc\w+ | zamítnut\w* | hylät\w+ | reddedildi | ditolak | habis | от(?:мен|каз|клон)\w* | відхил\w+
+    (?:ann?ull?|cancell?|bloqu?e?|blocc|expir|caduc|omit|ignor|agot|esgot)(?:ée?|[ai][dt][oai])s?
+    (?:rechaz|recus|refus|rejei?t|rifiut|deneg|neg|scart|duplic)(?:ée?|a[dt][oai])s?
+    storniert | abge(?:brochen|laufen|lehnt|wiesen) | gesperrt | aus(?:gebucht|verkauft) | afgewezen
+    überschritten | übersprungen | ge(?:annuleerd|weigerd) | verlopen | mislukt | neka[dt] | ditolak
+    a[vf]vis(?:t|ad) | odrzuc\w+ | zamítnut\w* | hylät\w+ | reddedildi | habis | відхил\w+
+    от(?:мен|каз|клон)\w*
 """)
 # What may take a word of success back.
 _TROUBLE_WORDS = any_of(r"""
     # Negation.
     no(?= (?:se|ha\w*|es\w*|fue\w*|[pt]\w+(?:de|do|ne)n?|exist\w+|queda\w*|\w+[ai]d[oa]s?|\w+ble)\b)
-    non | ne | n['’]\w+ | pas | não | nicht\w* | kein\w* | niet | geen | inte | ej | ikke | ing(?:en|a)
-    ei | nie\w{4,} | nie | brak | ne(?:byl|lze|ní|pod|mo)\w* | nem | nincs | nu (?:a|s|e\w*) | değil\w*
-    yok | \w+m[ae]d[ıi] | \w+m[ıiuü]yor | tidak | belum | không | chưa | не\w{5,} | не | нет | δεν | لا | لم
-    aucune? | ning[uú]n[oa]? | nenhuma? | nessun[oa]? | sin | sans | sem | senza | ohne | zonder | לא
+    non | ne | n['’]\w+ | pas | não | nicht\w* | kein\w* | niet | geen | inte | ej | ikke | ei | nie
+    ing(?:en|a) | nie\w{4,} | brak | ne(?:byl|lze|ní|pod|mo)\w* | nem | nincs | nu (?:a|s|e\w*) | не
+    değil\w* | yok | \w+m[ae]d[ıi] | \w+m[ıiuü]yor | tidak | belum | không | chưa | не\w{5,} | нет
+    δεν | لا | لم | aucune? | ning[uú]n[oa]? | nenhuma? | nessun[oa]? | sin | sans | sem | senza
+    ohne | zonder | לא
     # A part, or a contrast.
-    s[oó]lo | só | apenas | somente | soltanto | seule?(?:ment|s)? | nur | alleen | slechts | endast | kun
-    bara | vain | tylko | pouze | jen | csak | doar | sadece | yalnızca | hanya | chỉ | только | лише | μόνο
-    par[ctz]i[ae]l\w+ | partiel\w* | parcial | teil(?:weise)? | gedeeltelijk | delvis | częściow\w+ | част\w+
-    pero | mas | porém | mais(?! de) | ma | però | tuttavia | cependant | toutefois | aber | jedoch | maar
-    men | mutta | ale | jednak | dar | ama | ancak | fakat | (?:te)?tapi | namun | nhưng | но | однако | але
-    excepto | exceto | sauf | tranne | außer | (?:an)?statt | en (?:lugar|vez) | au lieu | invece | вместо
+    s[oó]lo | só | apenas | somente | soltanto | seule?(?:ment|s)? | nur | alleen | slechts | endast
+    kun | bara | vain | tylko | pouze | jen | csak | doar | sadece | yalnızca | hanya | chỉ | только
+    лише | μόνο | par[ctz]i[ae]l\w+ | partiel\w* | parcial | teil(?:weise)? | gedeeltelijk | delvis
+    częściow\w+ | част\w+ | pero | mas | porém | mais(?! de) | ma | però | tuttavia | cependant | но
+    toutefois | aber | jedoch | maar | men | mutta | ale | jednak | dar | ama | ancak | fakat | але
+    (?:te)?tapi | namun | nhưng | однако | excepto | exceto | sauf | tranne | außer | (?:an)?statt
+    en (?:lugar|vez) | au lieu | invece | вместо
     # Not yet.
     pend[ie]+ntes? | (?:es|a)guard\w+ | esper\w+ | att(?:ente|esa|end\w*) | (?:en|em|in) c[ou]+rso?
-    aussteh\w+ | (?:af)?wa(?:rt|cht)\w* | bearbeitung | behandeling | v[äe]nt[ae]r | odottaa | o?czek\w+ | ček\w+
-    bekl\w+ | menunggu | sedang | đang | chờ | ожид\w+ | очіку\w+ | очеред\w+ | обработк\w+ | cola | fila | coda
-    revis[iã]\w+ | análise | prüfung | \w+(?:aci[oó]n|ação|ation|azione) (?:manual\w*|requ\w+) | freigabe
-    ser[aá]n? | serão | seront | sarà | verr(?:à|anno) | \w{4,}rán? | wird | wordt | zal | zostanie | będzie
-    bude | akan | sẽ | буде\w* | \w+[ae]c[ae]k\w* | todavía | aún | sigue | ainda | encore | ancora | noch | nog
-    solicitud | solicitação | demande | richiesta | an(?:frage|trag) | aanvraag | wniosek | заявка | запрос
-    borrador | rascunho | brouillon | bozza | entwurf | concept | utkast | черновик | simul\w+ | test\w*mod\w+
+    aussteh\w+ | (?:af)?wa(?:rt|cht)\w* | bearbeitung | behandeling | v[äe]nt[ae]r | odottaa | đang
+    o?czek\w+ | ček\w+ | bekl\w+ | menunggu | sedang | chờ | ожид\w+ | очіку\w+ | очеред\w+ | cola
+    обработк\w+ | fila | coda | revis[iã]\w+ | análise | prüfung | freigabe | ser[aá]n? | serão | sẽ
+    \w+(?:aci[oó]n|ação|ation|azione) (?:manual\w*|requ\w+) | seront | sarà | verr(?:à|anno) | wird
+    \w{4,}rán? | wordt | zal | zostanie | będzie | bude | akan | буде\w* | \w+[ae]c[ae]k\w* | aún
+    todavía | sigue | ainda | encore | ancora | noch | nog | solicitud | solicitação | demande
+    richiesta | an(?:frage|trag) | aanvraag | wniosek | заявка | запрос | borrador | rascunho
+    brouillon | bozza | entwurf | utkast | черновик | simul\w+ | test\w*mod\w+
     # Something else must happen first.
-    (?:para|pour|per) (?:confirm|conferm|continu|complet|finali)\w+ | sous réserve | su?jei?to | ander\w+
-    debes? | deve | devi | doit | devez | muss | müssen | moet | m[åu]s(?:te|i\w*) | harus | perlu | cần | нужно
-    requ[ie]+r\w* | requise? | n[eé]ce[sc]+[aáei]\w+ | precisa | richie\w+ | erforder\w+ | benötig\w+ | vereist
-    kräv\w+ | wymaga\w* | gerek\w+ | требу\w+ | veuillez | por favor | bitte | lütfen | silakan | vui lòng
+    (?:para|pour|per) (?:confirm|conferm|continu|complet|finali)\w+ | sous réserve | su?jei?to | cần
+    andere\w? | esaurit\w | elaborazione | debes? | deve | devi | doit | devez | muss | müssen
+    moet | m[åu]s(?:te|i\w*) | harus | perlu | нужно | requ[ie]+r\w* | requise? | precisa | vereist
+    n[eé]ce[sc]+[aáei]\w+ | richie\w+ | erforder\w+ | benötig\w+ | kräv\w+ | wymaga\w* | gerek\w+
+    требу\w+ | veuillez | por favor | bitte | lütfen | silakan | vui lòng
     # Trouble, by name.
-    err(?:eur|or|o)[eis]* | fehl\w+ | fout\w* | fall\w+ | falh\w+ | falt\w+ | man(?:qu|c)\w+ | ontbre\w+
-    [ée]ch(?:ec|ou)\w* | błęd\w+ | ошиб\w+ | помил\w+ | in(?:v[aá]lid|suff?i|corre|disp)\w+ | ung[üe]l\w+
-    ya | já | déjà | già | bereits | schon | już | уже | leider | malheureusement | purtroppo | helaas
+    err(?:eur|or|o)[eis]* | fehl\w+ | fout\w* | fall[aoói]\w* | falh\w+ | falt\w+ | man(?:qu|ca)\w*
+    ya | ontbre\w+ | [ée]ch(?:ec|ou)\w* | błęd\w+ | ошиб\w+ | помил\w+ | ung[üe]l\w+ | já | déjà
+    già | in(?:v[aá]lid|suff?i|corre|disp)\w+ | bereits | schon | już | уже | leider | purtroppo
+    malheureusement | helaas
 """)
 _TROUBLE_STEMS = any_of(r"""
-    [不未没沒无無仅僅但却待需须須请請缺错錯误誤败敗拒] | 只[有能] | 部分 | [将將][于於在会會被] | 正在 | 稍[后後] | 重复
-    (?:处理|處理|処理|审核|審査|确认|確認|进行|保留|配送|準備)中 | 排队 | 草稿 | 取消 | [过過]期 | 已[满滿存被] | 候补
-    [冻凍][结結] | 超[过過出限] | [异異]常 | 跳过 | 模拟 | 申[请請] | ません | ない | なかっ | エラー | のみ | だけ
-    一部 | たが | すが | ただし | 保留 | 必要 | ください | キャンセル | 下書き | 仮 | 切れ | 予定です | スキップ | 既に
-    않 | 없 | 못 | 불가 | 미(?:완|처|승|발|결) | 오류 | 에러 | 부족 | 일부 | 지만 | 으나 | [개건명]만 | 대기 | 보류
-    필요 | 세요 | 십시오 | 취소 | 만료 | 예정 | 임시 | 초과 | 거절 | 반려 | 이미\b | 중입니다 | (?:처리|진행|검토|심사) ?중
-    خطأ | غير | فقط | لكن | قيد | انتظار | معلق | يجب | يرجى | سيتم | مرفوض | إلغاء | نشد | ממתי | אך | אבל | \bרק\b
-    त्रुटि | नहीं | असफल | केवल | लेकिन | लंबित | कृपया | बाकी | रद्द | ไม่ | แต่ | รอ[กดอต] | กรุณา | เพียง | ผิดพลาด
+    [不未没沒无無仅僅但却待需须須请請缺错錯误誤败敗拒] | 只[有能] | 部分 | [将將][于於在会會被]
+    正在 | 稍[后後] | 重复 | (?:处理|處理|処理|审核|審査|确认|確認|进行|保留|配送|準備)中 | 排队
+    草稿 | 取消 | [过過]期 | 已[满滿存被] | 候补 | [冻凍][结結] | 超[过過出限] | [异異]常 | 跳过
+    模拟 | 申[请請] | ません | ない | なかっ | エラー | のみ | だけ | 一部 | たが | すが | ただし
+    保留 | 必要 | ください | キャンセル | 下書き | 仮 | 切れ | 予定です | スキップ | 既に | 않 | 없
+    못 | 불가 | 미(?:완|처|승|발|결) | 오류 | 에러 | 부족 | 일부 | 지만 | 으나 | [개건명]만 | 대기
+    보류 | 필요 | 세요 | 십시오 | 취소 | 만료 | 예정 | 임시 | 초과 | 거절 | 반려 | 이미\b | 중입니다
+    (?:처리|진행|검토|심사) ?중 | خطأ | غير | فقط | لكن | قيد | انتظار | معلق | يجب | يرجى | سيتم
+    مرفوض | إلغاء | نشد | ממתי | אך | אבל | \bרק\b | त्रुटि | नहीं | असफल | केवल | लेकिन | लंबित | ไม่
+    कृपया | बाकी | रद्द | แต่ | รอ[กดอต] | กรุณา | เพียง | ผิดพลาด
 """)
 
-_ENGLISH_WORD = Pattern(_ENGLISH)
 _FOREIGN_WORD = Pattern(rf"{_FOREIGN} | {_DONE_WORDS} | {_TROUBLE_WORDS} | {REFUSALS}")
 _DONE = Pattern(rf"\b{_DONE_WORDS}\b | {_DONE_STEMS} | (?<![a-z])done(?![a-z])")
 _TROUBLE = Pattern(rf"""
@@ -129,8 +137,8 @@ _TROUBLE = Pattern(rf"""
 _PART = Pattern(r"""
     (?<![\d:.,/-]) (?<!page\ )
     (?! (?: (?<=\bfor\ ) | (?<=\bon\ ) | (?<=\bdue\ ) ) \d\d?/\d\d? (?!\d|\ \w+s\b) )
-    (?P<part>\d{1,9}+) (?: / | (?:\ \w++)? \ (?: of(?:\ the)? | de(?:\ l[oa]s)? | d[eoa]s | sur? | von
-        | van(?:\ de)? | din? | a[vf] | ze? | из | з | dari | trên | από | من(?:\ أصل)? | מתוך | จาก ) \  )
+    (?P<part>\d{1,9}+) (?: / | (?:\ \w++)? \ (?: of(?:\ the)? | de(?:\ l[oa]s)? | d[eoa]s | sur?
+      | v[oa]n(?:\ de)? | din? | a[vf] | ze? | и?з | dari | trên | από | من(?:\ أصل)? | מתוך ) \  )
     (?P<whole>\d{1,9}+) (?! [/:h] | [.,]\d | \ uhr | \ stars ) (?<!\ de\ 20\d\d)
   | (?<!\d) (?P<all>\d{1,9}+) \D{0,6}? (?: 中 | 중 | のうち | में\ से | '[dt][ae]n\b | b[óő]l )
     \D{0,6}? (?P<some>\d{1,9}+)
@@ -138,15 +146,16 @@ _PART = Pattern(r"""
 # Somebody's title, and the absence of trouble.
 _ASIDE = Pattern(r"""
     [«„“"] [^»“”"\ \n]++ \ [^»“”"\n]{1,100}+ [»“”"] | [「『《“] [^」』》”\n]{5,100}+ [」』》”]
-  | (?: 没有|沒有|无|無|未发现|0\ ?[个個条项件건개] ) \ ? (?: 任何|の )? (?: 错误|錯誤|异常|失败|冲突|エラー )
+  | (?: 没有 | [无無] | 未发现 | 0\ ?[个個条项件건개] ) \ ? (?: 错误 | 异常 | 失败 | 冲突 | エラー )
   | 邀[请請](?=已) | (?: 错误|失败|跳过|エラー|失敗|スキップ|오류|실패|에러 ) [はが가는:：\ ]{0,2}+
-    (?: 0(?!\d) | なし | ありません(?:でした)? | 없(?:음|이|습니다) )
+    (?: 0(?!\d) \ ?[个個条项件건개]? | なし | ありません(?:でした)? | 없(?:음|이|습니다) )
 """)
 _WORD = Pattern(r"(?<![\w@/\\.#=-]) [^\W\d_]++ (?![\w@/\\=] | [.-]\w)")
 # With no word that we know: a sentence, or a few words that end as English ones seldom do.
 _MESSAGE = Pattern(
-    r"[^\W\da-z] [^\W\dA-Z]++ (?: (?:,?\ \w++)*+ \. | (?:\ \w++)*? \ [a-z]{4,}[aiou] )"
+    r"(?![a-z])\w[^\W\dA-Z]++ (?: (?:,?\ \w++)*+\. | (?:\ \w++)*?\ [a-z]{4,}[aiou] )"
 )
+_NAME = Pattern(r"[A-Z][a-zà-ÿ]++ (?: ,? (?:\ [a-z]{2,3})? \ [A-Z][a-zà-ÿ]++ )++ | [A-Z][a-z]{1,2}")
 _OTHER_SCRIPT = Pattern(r"(?=[^\W\d_]) [^\x00-\u024f\u1e00-\u1eff]")
 
 
@@ -156,10 +165,12 @@ def without_asides(text: str) -> str:
 
 def is_foreign(text: str, *, if_unsure: bool = False) -> bool:
     """Weigh the words that are English against those that are not. Names count for neither."""
+    if _NAME.re.fullmatch(text) and not REFUSALS.re.search(text.lower()):
+        return False
     found = _WORD.re.findall(text.lower() if text.isupper() else text)
     english = foreign = 0
     for word in (word for word in found if len(word) > 1 and word.lower() not in ("ok", "done")):
-        if _ENGLISH_WORD.re.fullmatch(word.lower()):
+        if _ENGLISH.re.fullmatch(word.lower()):
             english += 1
         elif _FOREIGN_WORD.re.fullmatch(word.lower()) or (word.islower() and not word.isascii()):
             foreign += 1

@@ -73,20 +73,19 @@ _TERSE_ERROR = Pattern(r"""
       | returned | responded\ with ) \W{1,3} [45]\d\d \b (?![.,]\d) )
   | \A (?:[45]\d\d[ -])? [45]\.\d\.\d\ \w | \bHTTPStatus\.(?!OK|CREATED|ACCEPTED|NO_CONTENT)
 """)
-_TERSE_DOUBT = Pattern(r"""
-    \A (?i: nan | \#[a-z/0]++[!?] ) \Z | \A(?:UPDATE|DELETE|INSERT\ 0)\ 0\Z | \bline\ \d++,?\ col
-  | \A\W*+ [Nn]o\ \w | [.:!]\ No\ \w | HTTPStatus\.ACCEPTED | [⏳⛔🚫🛑⚠]
-  | (?i: \b (?: http\S*+ | status | response ) \W{1,3} (?:20[267]|30\d) \b | 202\ accepted )
-  | ^[ |]*+ [Ff]alse\ *+\|
-""")
 _SHORTFALL = Pattern(rf"""
     # No effect.
     \b (?: {words.ACHIEVED} | affected | wrote | matched | replaced | made )
     :? \ (?:0|zero|no) (?! [.,]?\w ) | \A\W*+ (?:\w++\W++){{0,2}}? (?:0|zero) \ [^\W\d]
+  | (?: \A\W*+ | [.:!]\  ) no\ \w | \A (?: nan | \#[a-z/0]++[!?] | (?:update|delete|insert\ 0)\ 0 ) \Z
+    # A machine's sign of trouble, or of work that is only accepted.
+  | \bline\ \d++,?\ col | [⏳⛔🚫🛑⚠] | ^[ |]*+ false\ *+\| | (?:202\ |httpstatus\.) accepted
+  | \b (?: http\S*+ | status | response ) \W{{1,3}} (?:20[267]|30\d) \b
+  | \A\W*+ \w{{3,}}ing\b [^.]*+ (?:\.\.\.|…) \Z
     # A question, or an order to the user.
   | [?？؟] (?:[\s*)]|\Z) | (?: \A\W*+ | [.:!]\  ) {words.DEMANDS} \b
+  | \A (?:re\ )? (?! {words.ACHIEVED} | enjoy | set | for | all ) \w++ (?<!ed) \ your\b
 """)
-_PROSPECT = Pattern(rf"\b{words.PROSPECTS}\b | \A\W*+ \w{{3,}}ing\b [^.]*+ (?:\.\.\.|…) \Z")
 
 # One item's outcome, anywhere in a report: "bob: FAILED", "| 7 | pending |", "Could not send 7".
 _BAD_OUTCOMES = rf"""(?:
@@ -110,8 +109,7 @@ _REFUSAL = Pattern(r"""
            | nothing\ (?:\w+\ )?(?:found|matche[sd]) )
   | (?!\s) .{0,80}? \b error \W*+ \Z
 """)
-# A service that is out of order, and the advice to use something else.
-_OUTAGE = Pattern(rf"\b{words.OUTAGES}\b")
+# The advice to use something else.
 _REFERRAL = Pattern(r"""
     \b (?: use | using | try | call | ask | query | switch | fall\ ?back ) \ [^.]{0,60}?
     \b (?: tools? | instead | (?:an)?other | different | alternat\w+ | backup | [a-z]++_\w++ ) \b
@@ -121,16 +119,13 @@ _HEADINGS = Pattern(rf"\A (?: \#++\ (?! (?i:{words.ERROR_WORDS}) \W*+ $ ) .*+ \n
 _ERROR_CODE = Pattern(rf"[45]\d\d (?:\ .*)? | -\d++ | {words.ERROR_WORDS}")
 
 _SETBACK = Pattern(rf"\b{words.SETBACKS}\b | {words.SETBACK_STEMS}")
-_TROUBLE = Pattern(
-    rf"\b(?:{words.SETBACKS}|{words.REGRETS}|{words.UNDONE})\b | {words.SETBACK_STEMS}"
-)
-HINT = Pattern(rf"\b{words.HINTS}\b")
-_RESERVATION = Pattern(rf"\b(?:{words.ERROR_WORDS}|{words.RESERVATIONS})\b")
+_TROUBLE = Pattern(rf"{_SETBACK} | \b(?:{words.REGRETS}|{words.UNDONE})\b")
+_TAKING_BACK = Pattern(rf"{_TROUBLE} | \b(?:{words.ERROR_WORDS}|{words.RESERVATIONS})\b")
 
 # Blanked out before any other rule runs.
 _HARMLESS = Pattern(rf"""(?<!\w) (?i:
     # The absence of trouble: "no errors found", "0 failed", "errors: 0", an empty field or tag.
-    (?<![=:]) (?: no | 0 | zero | none | without
+    (?<![=:]) (?: no | 0 | zero | none(?:\ of)? | nothing | without
       | aucune? | sans | keine? | ohne | sin | sem | senza | nessun | geen | zonder | utan | bez | без )
     \ (?: (?!but\b|and\b) [\w()]++\  ){{0,2}}? {words.TROUBLES} \b (?![:=\ ]++[1-9]|:\ \w)
     (?: \ (?:or|and)\ {words.TROUBLES}\b )?
@@ -146,8 +141,8 @@ _HARMLESS = Pattern(rf"""(?<!\w) (?i:
     \ (?! have | know | exist | match | retry | understand | see )
   | except\ (?:[\w.]++|\([\w., ]++\)) (?:\ as\ \w++)? : | (?<=:)raises?\ [\w.]++:
     # An address or a file's name.
-  | https?://\S++ | \d++_\w++
-  | (?<![./@-]) [\w./@-]+? \. (?-i:[a-z]{{2,4}}) (?![.\w])
+  | https?:// (?!\S*{words.ERRANDS}\b) \S++ | \d++_\w++
+  | (?<![./@:-]) [\w./@-]+? \. (?-i:[a-z]{{2,4}}) (?![.\w])
 )""")
 
 # An act in the past tense, at a text's start or in a short remark: "Closed #4", "Key revoked."
@@ -155,8 +150,12 @@ _REPORT_OF_AN_ACT = Pattern(rf"""
     (?<!be\ ) \b{words.ACHIEVED}\b | \A (?: [✓✔✅] | set\  | scheduled\  | http\S++\ 20[014] )
   | \b(?:is|reminder|alarm)\ set\b
 """)
-_GOOD_NEWS = Pattern(rf"\b(?:{words.ACHIEVED}|{words.GOOD_NEWS})\b | [✓✔✅]")
-# Beside such a report, these are about something else.
+# A sentence with no such report in any words: "The kitchen closes at nine."
+MERE_FACT = Pattern(rf"""
+    (?! .* \b (?: {words.ACHIEVED} | \w{{3,}}ed | now | set | yours | thanks? | way | null ) \b )
+    (?! .* see\ you ) (?= .* \b (?:the|is|are|has|have) \b ) \S++ (?:\ \S++){{3,}} (?<=\.)
+""")
+# Beside a report, these are about something else.
 _ASIDE = Pattern(r"""(?i:
     (?<!\w) ["“] [^"”\ \n]++ \ [^"”\n]{1,100}+ ["”] | (?<=\d\ )\( (?-i:[A-Z]) [^()\n]{1,100}+ \)
   | ^\[[\w/-]++\ [0-9a-f]{7,40}+\].*+ | ^ (?=.*?deprecat) .*+
@@ -197,7 +196,7 @@ def plainly_fails(text: str) -> bool:
     if len(text) > _SHORT_LENGTH:
         return False
     said = text.lower().replace("’", "'")
-    if _REFERRAL.re.search(said) and (_OUTAGE.re.search(said) or _TROUBLE.re.search(edges)):
+    if _REFERRAL.re.search(said) and (words.OUTAGES.re.search(said) or _TROUBLE.re.search(edges)):
         return True
     if len(lines) > 2:
         return False
@@ -244,13 +243,12 @@ def leaves_doubt(text: str, *, proven: bool = False) -> bool:
     opening = _SENTENCE_END.re.split(words_.partition("\n")[0] if proven else words_)[0]
     is_code = proven and " " not in text  # As in "reason": "requested_by_customer".
     return bool(
-        (not is_code and _PROSPECT.re.search(opening))
+        (not is_code and words.PROSPECTS.re.search(opening))
         or _TERSE_ERROR.re.search(text)
-        or _TERSE_DOUBT.re.search(text)
         or _SHORTFALL.re.search(words_)
-        or _takes_back(words_)
+        or _TAKING_BACK.re.search(words_)
         or languages.is_part(words_)
-        or (not proven and HINT.re.search(words_))
+        or (not proven and words.HINTS.re.search(words_))
     )
 
 
@@ -263,12 +261,6 @@ def is_foreign_doubt(text: str, *, needs_word: bool) -> bool:
     claims = [part for part in _SENTENCE_END.re.split(text) if not _FIGURES.re.search(part)]
     is_done = languages.says_done(text) and all(map(languages.says_done, claims))
     return languages.shows_trouble(text) or (needs_word and not is_done)
-
-
-def is_mere_fact(text: str) -> bool:
-    """Tell a sentence that reports no act, such as "The kitchen closes at nine."."""
-    is_sentence = text.endswith(".") and text.count(" ") > 2 and len(text) <= MESSAGE_LENGTH
-    return is_sentence and not (_GOOD_NEWS.re.search(text.lower()) or languages.is_foreign(text))
 
 
 def without_progress(text: str) -> str:
@@ -330,11 +322,7 @@ def _batch_fails(lines: list[str]) -> bool:
     if len(lines) < 4 or sum(done) < len(lines) * 0.7:
         return False
     rows = (_without_harmless(line) for line in dict.fromkeys(lines))
-    return not all(done[1:-1]) or any(_takes_back(spaced(row)) for row in rows)
-
-
-def _takes_back(text: str) -> bool:
-    return bool(_TROUBLE.re.search(text) or _RESERVATION.re.search(text))
+    return not all(done[1:-1]) or any(_TAKING_BACK.re.search(spaced(row)) for row in rows)
 
 
 def _headline_fails(line: str) -> bool:

@@ -15,10 +15,10 @@ ENDS_LENGTH = 12_000  # How much is read of a text that is judged by its two end
 REPEAT_MARK = "\0"  # It follows a key that its object already has.
 
 _DATA_START = Pattern(r"""(?: \[\s*+ )? \{ \s*+ (?: ["'] | :?\w++\s?[:=] )""")
-_PRINTED = Pattern(r"""\A (?: b["'] | \[? [\w.]++\( )? \[? (?: \{ | \w++=\S*+ (?:[ &]\w++=|\Z) )""")
+_PRINTED = Pattern(r"""\A (?: b["'] | \[?[\w.]++\( )? \[? (?: \{ | \w++=\S*+ (?:[ &]\w++=|\Z) )""")
 _PAIR = Pattern(r"""
     \b (?P<key>\w++) \\?["']? \ ?(?:=>|[:=]) \s*+ \\?
-    (?: "(?P<double>[^"\\]*+) | '(?P<single>[^'\\]*+) | (?P<bare> \[\] | \{\} | [\[{] | [\w.+-]++ ) )
+    (?: "(?P<double>[^"\\]*+) | '(?P<single>[^'\\]*+) | (?P<bare> \[\]? | \{\}? | [\w.+-]++ ) )
 """)
 _LINE_FIELD = Pattern(r"""
     (?P<indent>\ *+) (?P<dash>-\ )? \** (?P<key> [\w./@+-]++ (?:\ \w++){0,2}+ ) \**:\** (?=\s|\Z)

@@ -3,11 +3,10 @@
 from ddr_middleware._decision.guess._pattern import any_of
 
 ERROR_WORDS = any_of(r"""
-    error | err | fatal | panic | exception | failure | fail | failed | critical
-    erreur | [ée]chec | fehler | errore | erro | falha | fallo | fout | fel | feil | fejl | virhe
-    błąd | chyba | hiba | eroare | hata | kesalahan | galat | lỗi
-    ошибка | помилка | грешка | σφάλμα | خطأ | خطا | שגיאה | त्रुटि | ข้อผิดพลาด
-    错误 | 錯誤 | 异常 | 失败 | エラー | 오류 | 에러
+    error | err | fatal | panic | exception | failure | fail | failed | critical | erreur | [ée]chec
+    fehler | errore | erro | falha | fallo | fout | fel | feil | fejl | virhe | błąd | chyba | hiba
+    eroare | hata | kesalahan | galat | lỗi | ошибка | помилка | грешка | σφάλμα | خطأ | خطا | שגיאה
+    त्रुटि | ข้อผิดพลาด | 错误 | 錯誤 | 异常 | 失败 | エラー | 오류 | 에러
 """)
 
 # What states that something went wrong, and is seldom said in passing.
@@ -16,9 +15,10 @@ SETBACKS = any_of(r"""
     failed | errored | faulted | unsuccessful(?:ly)? | crashed | aborted | went wrong | timed out
     (?:error|exception|problem|issue)s? (?:has |have |was )?(?:occurr?ed|encountered|while)
     (?:encountered|ran into|hit|was|returned|raised|threw) an? (?:\w+ )?(?:error|exception|problem)
-    (?:with|had|having) (?:errors|failures|trouble) | segmentation fault | out of memory
+    (?:with|had|having) (?:errors|failures|trouble) | segmentation fault | out of memory | unable to
     (?:connection|session) (?:was )?(?:reset|closed|lost) | unreachable | broken pipe | core dumped
-    unable to | could not | (?:use|try) (?:another|a different|some other) tool | try again later | retry (?:later|after|in)
+    could not | (?:use|try) (?:another|a different|some other) tool | try again later
+    retry (?:later|after|in)
     # It was refused.
     denied | declined | refused | rejected | forbidden | unauthori[sz]ed | unauthenticated
     not (?:allowed|permitted|authori[sz]ed|supported|available|possible|valid|eligible)
@@ -54,7 +54,7 @@ UNDONE = any_of(r"""
     # Partial, simulated or without effect.
     partial(?:ly)? | partly | dry ?run | simulat(?:ed|ion) | sandbox | mocked | not modified
     (?:test|demo|preview|safe) (?:mode|only) | left out | omitted
-    outbox | skipp(?:ed|ing) | ignored | suppressed | unchanged | no ?op
+    outbox | skipp(?:ed|ing) | ignored | suppress(?:ed|ion) | unchanged | no ?op
 """)
 
 # What says that an act took place.
@@ -79,50 +79,49 @@ SETTLED = any_of(r"""
 
 # What puts the act in the future. After a first sentence that reports it, these are small print.
 PROSPECTS = any_of(r"""
-    will | \w+'ll | shall | going to | being | once | until | soon | shortly | later | in the background
-    initiat(?:ed|ing) | started | starting | submitted | requested | triggered | underway | running
+    will | \w+'ll | (?:is|are) \w{3,}ing | queue | shall | going to | being | once | until | soon
+    shortly | later | started | in the background | initiat(?:ed|ing) | starting | submitted
+    requested | triggered | underway | running | escalated | locally | only | some | most | draft
+    scheduled (?:for (?:dele|remov|cancel|process|exec)\w+|to)
     (?:request|job) (?:\w+ ){0,3}(?:received|accepted|logged|recorded|sent|forwarded|passed)
-    escalated | locally | scheduled (?:for (?:dele|remov|cancel|process|exec)\w+|to) | only | some | most | draft
 """)
+
+# What a link may be for, if the user must follow it first.
+ERRANDS = any_of(r"o?auth(?:ori[sz]\w+|2)? | login | sign.?in | consent | verif\w+ | 3ds | poll\w*")
 
 # What a tool tells the user to do before the act can take place.
 DEMANDS = any_of(r"""
-    (?:sign|log) ?in(?:to)? (?:to|at|with|first|here) | (?:re)?authori[sz]e | enter | provide | specify
+    (?:sign|log) ?in(?:to)? (?:to|at|with|first|here) | (?:re)?authori[sz]e | enter | provide
+    specify | choose | select | confirm | go to
     (?:verify|approve|grant|accept|connect|link|enable|renew|install|complete) (?:the|an?|your|this)
     (?:visit|open|click|tap|follow|scan|check|ask|add|contact|reply) [^\n]{0,200} (?:to|first|and) \w+
-    choose | select | confirm | go to
-""")
-
-# What reports an act in other words than those for its outcome.
-GOOD_NEWS = any_of(r"""
-    \w{3,}ed | now | set | yours | thanks? | welcome | enjoy | see you | way | gone | made | went
 """)
 
 # What says that a service is out of order.
 OUTAGES = any_of(r"""
     (?:service|api|server|tool|provider|backend|endpoint|database|feed)\b.{0,60}(?:n't|\bnot?|\bout)
-    down | outage | unresponsive | inaccessible | offline | overloaded | maintenance | broken | fail\w+
-    disabled | deprecated | retired | degraded | errors? | problems? | issues | time(?:out|s out)
-    (?:stopped|no longer|not) (?:work|respond|answer)\w+
+    down | outage | unresponsive | inaccessible | offline | overloaded | maintenance | broken
+    fail\w+ | disabled | deprecated | retired | degraded | errors? | problems? | issues
+    time(?:out|s out) | (?:stopped|no longer|not) (?:work|respond|answer)\w+
 """)
 
 # What hints at trouble in a short text, unless that text reports the act as done.
 HINTS = any_of(r"""
     # Trouble, by name.
-    errno | fails | failing | fault | timeout | deadlock | overflow | mismatch | violat\w+
-    corrupt(?:ed)? | by zero | problems? (?:with|\w+ing) | impossible | broken | rollback | nok | ko
-    killed | terminated | unclear | uncertain | warn(?:ing)?s? | unset | todo | no longer | still
+    errno | fails | failing | fault | time ?out | nack | inactive | deadlock | overflow | mismatch
+    violat\w+ | corrupt(?:ed)? | by zero | problems? (?:with|\w+ing) | impossible | broken | nok
+    rollback | ko | killed | terminated | unclear | uncertain | warn(?:ing)?s? | unset | todo
+    no longer | still
     # Bad input.
     illegal | malformed | incorrect | wrong | duplicate | ambiguous | expecting | stale
     un(?:known|expected|supported|recogni[sz]ed|defined|processable|handled|resolved|parse?able)
-    un(?:terminated|matched|closed|balanced|readable|safe) | usage(?=: \w+ [-\[<])
-    bad (?:request|gateway|credentials?|input|arguments?|option|(?:\w+ )?token|address)
-    should (?:be|have) | expected .{1,40} got | a valid | try (?:an?|another|using)
-    out of [a-z]+ | limited to | multiple | outside (?:of|the) | in the past | did you mean
+    un(?:terminated|matched|closed|balanced|readable|safe) | usage(?=: \w+ [-\[<]) | a valid
+    bad (?:request|gateway|credentials?|input|arguments?|option|(?:\w+ )?token|address) | limited to
+    should (?:be|have) | expected .{1,40} got | try (?:an?|another|using) | out of [a-z]+ | multiple
+    outside (?:of|the) | in the past | did you mean | (?:re)?authenticate | reconnect
     (?:less|more|greater|longer|shorter|lower|higher) than (?:the|your|allowed|available)
     (?:below|above|beyond|past|over) (?:the|your|its)(?: \w+){0,2} (?:m..imum|limit|window|deadline)
-    (?:re)?authenticate | reconnect | enable javascript | you are (?:a )?human | upgrade your
-    please (?!note|keep|find|let|enjoy)\w+
+    enable javascript | you are (?:a )?human | upgrade your | please (?!note|keep|find|let|enjoy)\w+
     # A limit, or a state that forbids the action.
     overloaded | rate limit\w* | over (?:\w+ )?(?:limit|quota|capacity) | temporarily
     expired | blocked | locked | suspended | revoked | prohibited | restricted | banned
@@ -145,15 +144,17 @@ RESERVATIONS = any_of(r"""
     too (?:many|few|large|big|long|short|small|low|high|late|early|soon|old|weak|far)
     (?:limit|quota|capacity|maximum)(?: \w+){0,3} (?:reached|hit|is) | (?:reached|hit) (?:the|your)
     # Something else must happen first.
-    required | requires | must | needed | (?<![-*] )needs? (?:to|an?) | (?:call|run|send) (?:\w+ )?again
-    to (?:proceed|continue|confirm|finish|complete|finali[sz]e|activate) | first(?=[,.])
-    please (?:confirm|approve|verify|review|retry) | are you sure | check back | y/n
-    before (?:\w+ ){1,4}(?:can|may) | to take effect | to (?:authori[sz]e|grant|link|connect) \w+
+    required | requires | must | needed | (?<![-*] )needs? (?:to|an?) | first(?=[,.]) | are you sure
+    (?:call|run|send) (?:\w+ )?again | please (?:confirm|approve|verify|review|retry) | check back
+    to (?:proceed|continue|confirm|finish|complete|finali[sz]e|activate) | y/n | to take effect
+    before (?:\w+ ){1,4}(?:can|may) | to (?:authori[sz]e|grant|link|connect) \w+
+    https?://\S* | you need | (?:verification|factor|time|security) code (?:\w+ ){0,2}sent
     # Less than was asked for, or something else.
     but | however | instead | except | although | capped | truncated | remain(?:s|ing)? (?:to|un\w+)
-    \d+ (?:\w+ )?(?:remain|remaining|left|outstanding) | (?:as|a) draft | as is | would (?!you)\w+
-    only(?: \w+){1,3} (?:left|available|remaining|allowed|can|may) | (?:is|are|can|may) only
-    mock | fake | stub | provisional(?:ly)? | tentative(?:ly)? | conditional(?:ly)? | yet
+    \d+ (?:\w+ )?(?:remain|remaining|left|outstanding) | (?:as|a|to) drafts? | substitut\w+ | as is
+    (?:is|was) taken | kept \d+ | would (?!you)\w+ | (?:is|are|can|may) only | mock | fake | stub
+    only(?: \w+){1,3} (?:left|available|remaining|allowed|can|may) | provisional(?:ly)? | yet
+    tentative(?:ly)? | conditional(?:ly)?
     # Negation.
     not | \w+n't | lacks? | neither | nothing | nobody | none (?:of|found|available|was|were)
     (?:is|are|was|has|have|found|returned) (?:no(?! longer)|0)
@@ -162,23 +163,22 @@ RESERVATIONS = any_of(r"""
 
 # Setbacks in other scripts. They match inside words, since these scripts inflect or omit spaces.
 SETBACK_STEMS = any_of(r"""
-    失败 | 失敗 | 出错 | 无法 | 無法 | 不存在 | 別のツール | 다른 도구 | другой инструмент
-    未找到 | 找不到 | 没有找到 | 超时 | 拒绝 | 售罄 | 抱歉 | 不可用 | 其他工具
-    できません | 見つかりません | 存在しません | 拒否 | タイムアウト | エラーが発生 | 申し訳
-    실패 | 수 없 | 거부 | 시간 초과 | 오류가 발생
-    не удалось | не найден | не существует | невозможно | отказано | отклон[её]н | недоступ
-    произошла ошибка | не вдалося | не знайдено | απέτυχε | δεν βρέθηκε
-    فشل | تعذر | غير موجود | لم يتم | لا يمكن | حدث خطأ
-    נכשל | לא נמצא | विफल | नहीं मिल | ล้มเหลว | ไม่พบ
+    失败 | 失敗 | 出错 | 无法 | 無法 | 不存在 | 別のツール | 다른 도구 | другой инструмент | 未找到
+    找不到 | 没有找到 | 超时 | 拒绝 | 售罄 | 抱歉 | 不可用 | 其他工具 | できません | 見つかりません
+    存在しません | 拒否 | タイムアウト | エラーが発生 | 申し訳 | 실패 | 수 없 | 거부 | 시간 초과
+    오류가 발생 | не удалось | не найден | не существует | невозможно | отказано | отклон[её]н | فشل
+    недоступ | произошла ошибка | не вдалося | не знайдено | απέτυχε | δεν βρέθηκε | تعذر | لم يتم
+    غير موجود | لا يمكن | حدث خطأ | נכשל | לא נמצא | विफल | नहीं मिल | ล้มเหลว | ไม่พบ
 """)
 
 # What a success may report the absence of.
 TROUBLES = any_of(r"""
-    errors? | err | fail(?:ures?|ed|ing|s)? | exceptions? | problems? | issues? | conflicts?
+    errors? | err | fail(?:ures?|ed|ing|s)? | exceptions? | problems? | issues? | conflicts? | warn
     warnings? | violations? | vulnerabilit(?:y|ies) | timeouts? | missing | invalid | rejected
-    warn | duplicates? | blocked | unreachable | output | skip(?:ped)? | ignored | pending
-    bounced | omitid[oa]s | ignor[ée]s? | übersprungen | remaining | erreurs? | fehlern? | errores | erros? | errori | errore | fouten | ошибок | błędów
-    échecs? | fall(?:os?|id[oa]s?) | falhas? | fehlgeschlagen | problemas? | conflictos? | fel
+    duplicates? | blocked | unreachable | output | skip(?:ped)? | ignored | pending | bounced
+    omitid[oa]s | ignor[ée]s? | übersprungen | remaining | erreurs? | fehlern? | errores | erros?
+    errori | errore | fouten | ошибок | błędów | échecs? | fall(?:os?|id[oa]s?) | falhas? | fel
+    fehlgeschlagen | problemas? | conflictos?
 """)
 
 # Set phrases of success that hold a word of failure.
