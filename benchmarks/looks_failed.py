@@ -6,6 +6,8 @@ FOLDER holds any number of these:
 
 - `*.json` with labelled outputs, as `{"failed": [text, ...], "succeeded": [text, ...]}`. An
   optional `"look_alike"` lists the positions of the successes that resemble failures.
+- `*.json` with labelled calls, as a list of `{"tool", "args", "output", "label", "language"}`. The
+  label is `failure`, `success` or `lookalike`, and English is `en`. A real agent judges each.
 - `*.jsonl` logs with one `{"messages": [...]}` a line, in OpenAI's chat format.
 """
 
@@ -23,7 +25,7 @@ from langchain_core.tools import StructuredTool
 
 from benchmarks._agents import echo_tool
 from benchmarks._timing import print_header, print_row
-from ddr_middleware import DirectReturnMiddleware, looks_failed
+from ddr_middleware import DirectReturnMiddleware, is_direct_return, looks_failed
 from ddr_middleware._data.fields import is_repr, read
 from ddr_middleware._decision.guess import fails_shown
 from ddr_middleware.testing import ScriptedChatModel, call, chain
@@ -44,6 +46,7 @@ UNITS = [
     '\\"',
 ]
 UNITS += ["1, ", "A(), ", "a_", "no "]
+LABELS = ("failure", "success", "lookalike")
 SMALL, LARGE = 20_000, 200_000
 
 
@@ -68,12 +71,38 @@ def chain_goes_past(message):
     return any(made.name == "echo" for made in agent.invoke({"messages": "Go"})["messages"])
 
 
+def is_confirmed(case):
+    """Tell whether a real agent says "Done." over a labelled call's output."""
+    schema = {"type": "object", "properties": {name: {} for name in case["args"]}}
+    tool = StructuredTool(
+        name=case["tool"], description="Act.", args_schema=schema, func=lambda **_: case["output"]
+    )
+    made = call(case["tool"]) | {"args": case["args"]}
+    model = ScriptedChatModel([[made, call("return_direct", reply="Done.")], "Let me see."])
+    agent = create_agent(model, [tool], middleware=[DirectReturnMiddleware()])
+    return is_direct_return(agent.invoke({"messages": "Go"})["messages"][-1])
+
+
 def share(found, among):
     return f"{len(found)} of {len(among)} ({len(found) / len(among):.1%})" if among else ""
 
 
+def report_calls(path, cases, listed):
+    declined = [case for case in cases if not is_confirmed(case)]
+    foreign = [case for case in cases if case.get("language", "en") != "en"]
+    for name, among in (("behind a reply", cases), ("the same, not English", foreign)):
+        kinds = ([case for case in among if case["label"] == label] for label in LABELS)
+        print_row(path.name, name, *(share([c for c in k if c in declined], k) for k in kinds))
+    for case in cases:
+        if (case in declined) != (case["label"] == "failure"):
+            label = "false alarm" if case in declined else "missed"
+            listed.append((f"{label}, {case['tool']}", result(str(case["output"]))))
+
+
 def report_labelled(path, listed):
     labelled = json.loads(path.read_text(encoding="utf-8"))
+    if isinstance(labelled, list):
+        report_calls(path, labelled, listed)
     if not isinstance(labelled, dict) or not {"failed", "succeeded"} <= labelled.keys():
         return
     failed, succeeded = ([result(text) for text in labelled[k]] for k in ("failed", "succeeded"))

@@ -123,9 +123,10 @@ class DirectReturnMiddleware(AgentMiddleware[DirectReturnState, Any, Any]):
                 return, `False` vetoes it and `None` leaves it to the request.
             failed: Tells whether a result with a success status reports a failure. By default a
                 result that nobody reads is judged strictly, and one that is shown is not.
+                Any other function replaces that guess, even one that calls `looks_failed`.
             succeeded: By tool name, what success is, in the place of `failed`.
 
-                - A dict: these fields, by path, hold these values.
+                - A dict: these fields, by path, hold these values, or one of a `set`.
                 - A function of the `ToolMessage`: it gives `True`.
                 - `True`: the message's status is not an error.
             formatters: By tool name, functions that turn a call and its result into the text

@@ -33,6 +33,16 @@ _OWN_OUTCOMES = {
     "reject|decline|deny": "rejected|declined|denied",
     "(?:(?:create|save|update) .*)?draft": "draft",
 }
+# Done for another tool, but how things stood before this one.
+_STATES_BEFORE = {
+    "cancel|void|stop|revoke": "active|open|confirmed|booked|shipped|delivered",
+    "lock|block": "unlocked|open|active",
+    "unlock": "locked",
+    "close|resolve|merge": "open",
+    "(?:re)?open": "closed",
+    "(?:turn|switch) on|enable|activate": "off|disabled|deactivated",
+    "(?:turn|switch) off|disable|deactivate": "on|enabled|active",
+}
 _CLAUSE_END = r"[.,;!?]\s|[\n:=>{(]|\band\b"
 _OBSTACLES = {"account", "user", "you", "card", "payment", "request", "operation", "access"}
 _OBSTACLES |= {"action", "command", "call", "session", "transaction", "connection", "key", "token"}
@@ -53,7 +63,7 @@ class Asked:
         verb: The first of them.
         is_lookup: Whether that says that it only reads.
         is_action: Whether it says that the tool changes something. Most verbs say neither.
-        undoes: Whether the tool's own outcome would be any other's failure.
+        states_before: The states that the tool is there to end.
     """
 
     def __init__(self, name: str | None, arguments: Mapping[str, object], output: str = "") -> None:
@@ -62,8 +72,8 @@ class Asked:
         self.is_lookup = self.verb in _LOOKUPS
         self.is_action = bool(re.fullmatch(_ACTIONS, self.verb))
         self._arguments = arguments
-        self._outcome = next((o for v, o in _OWN_OUTCOMES.items() if re.match(v, self.tool)), None)
-        self.undoes = self._outcome is not None
+        self._outcome = _by_verb(_OWN_OUTCOMES, self.tool)
+        self.states_before = _by_verb(_STATES_BEFORE, self.tool).split("|")
         # An output that is nothing but an argument has no other word on how the call went.
         quotable = {k: v for k, v in arguments.items() if output not in _printed(v)}
         self._values = sorted(_named_values(quotable), key=lambda named: -len(named[1]))
@@ -105,6 +115,10 @@ class Asked:
         is_english = found[0].lower().endswith(("ed", "en"))
         is_other = is_english and subject & _OBSTACLES and not subject & self._objects
         return found[0] if is_other else "done"
+
+
+def _by_verb(table: Mapping[str, str], tool: str) -> str:
+    return next((words for verbs, words in table.items() if re.match(verbs, tool)), "")
 
 
 def _printed(value: object) -> tuple[str, str]:

@@ -40,7 +40,7 @@ def namesake():
         ("succeeded", {"echo": False}),
         ("succeeded", {"echo": {}}),
         ("succeeded", {"echo": "ok"}),
-        ("succeeded", {"echo": {"status": {"ok", "done"}}}),
+        ("succeeded", {"echo": {"status": set()}}),
         ("succeeded", {"echo": asynchronous}),
         ("formatters", [str]),
         ("formatters", {"echo": "{}"}),

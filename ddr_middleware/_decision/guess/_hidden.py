@@ -36,9 +36,9 @@ _DONE = Pattern(rf"""
 _JUST_MADE = Pattern(r"(?i: new | to.?do | backlog | triage | not.?started | needs.?action )")
 _OWN_STATE = Pattern(r"(?i: complete | done | cancel | merged | resolved | stock | published )")
 _UNDOING = Pattern(r"(?i: \b (?: cancell?ed | void(?:ed)? | reversed | stopped | terminated ) \b )")
-_STANDING = Pattern(r"active | open | confirmed | booked | shipped | delivered | unlocked")
 _LOOKED_AT = Pattern(r"(?i: n?match | scan )")
 _REGION = Pattern(r"(?i:state)=(?!KO|NG|NO)[A-Z]{2}")
+_PROPER_NAME = Pattern(r"\ [A-Z][a-z'] | \A[A-Z]{2,3}\Z")
 _NO_COUNT = Pattern(r"0 | -1 | 0\.0 | np\.\w++\(0\) | np\.False_")
 # The default print of an object in Python, Django, JavaScript and Java.
 _UNREADABLE = Pattern(r"""
@@ -55,12 +55,14 @@ class _Standing(NamedTuple):
         among: How many records it is one of. The words in one of many are content.
         proven: Whether it, or an object around it, has a flag or a status that means "done".
         role: That of the key that it stands under, if it is not at the top.
+        words: The text that it was found in, if that has been read as words too.
     """
 
     depth: int = 0
     among: int = 1
     proven: bool = False
     role: Role | None = None
+    words: str = ""
 
 
 class Reader:
@@ -77,7 +79,7 @@ class Reader:
         if not output.is_readable or at.depth > _NESTING_LIMIT or self._words_fail(output, at):
             return True
         role = Role.OTHER if output.words else None  # Its pairs have been read as words too.
-        standings: dict[Place, _Standing] = {(): at._replace(role=role)}
+        standings: dict[Place, _Standing] = {(): at._replace(role=role, words=output.words[:1000])}
         for place, node in walk(output.data):
             if len(place) > DEPTH_LIMIT:
                 return True
@@ -108,7 +110,7 @@ class Reader:
         fields = [field for field in every if field.role is not Role.ASIDE]
         if self._shown and not at.depth:
             path = tuple(map(str, place))
-            seen = {shown[-1] for shown in self._shown if shown[:-1] == path}
+            seen = {shown[-1] for shown in self._shown if shown and shown[:-1] == path}
             fields = [f for f in fields if f.role is Role.ASKED or str(f.step) not in seen]
         at = at._replace(proven=at.proven or any(map(self._proves_success, fields)))
         items = sum(not field.key for field in every)
@@ -128,7 +130,7 @@ class Reader:
         return (
             self._act_fails(fields, keys, at)
             or self._batch_fails(fields, at)
-            or (len(place) < 2 and _foreign_record_fails(fields, proven=at.proven))
+            or (len(place) < 2 and _foreign_record_fails(fields, at))
         )
 
     def _proves_success(self, field: Field) -> bool:
@@ -226,7 +228,7 @@ class Reader:
         name = self._asked.explained(spaced(outcome))
         if _UNDOING.re.fullmatch(name):
             return self._asked.is_lookup
-        if self._asked.undoes and _STANDING.re.fullmatch(name):
+        if name in self._asked.states_before:
             return False
         if not (_DONE.re.fullmatch(name) or languages.says_done(name, in_english=False)):
             return False
@@ -234,10 +236,11 @@ class Reader:
         return not (is_doubted or prose.is_foreign_doubt(name, needs_word=False))
 
 
-def _foreign_record_fails(fields: list[Field], *, proven: bool) -> bool:
+def _foreign_record_fails(fields: list[Field], at: _Standing) -> bool:
     """Keys that are not English hide which field is the status, so read the record as a text."""
-    fields = [field for field in fields[:50] if field.key and field.text is not None]
-    if not languages.is_foreign(" ".join(spaced(field.key) for field in fields)):
+    fields = [f for f in fields[:50] if f.key not in at.words and f.text is not None]
+    keys = (spaced(field.key) for field in fields if not _PROPER_NAME.re.search(field.key))
+    if not languages.is_foreign(" ".join(keys)):
         return False
     if any(f.is_nothing and f.text != "" and languages.says_done(f.key) for f in fields):
         return True
@@ -246,7 +249,7 @@ def _foreign_record_fails(fields: list[Field], *, proven: bool) -> bool:
         f.key if f.text == "true" or _counts([f]) else f.text for f in fields if not f.is_nothing
     )
     text = "\n".join(map(str, said))[: prose.DOCUMENT_LENGTH]
-    return languages.shows_trouble(text) or not (proven or languages.says_done(text))
+    return languages.shows_trouble(text) or not (at.proven or languages.says_done(text))
 
 
 def _counts(fields: list[Field]) -> list[float]:

@@ -64,7 +64,8 @@ class Role(Enum):
         (?:.+ )?(?:status|state|outcome|conclusion|phase|disposition|decision|verdict)(?: ?code)?
         (?:result|response|resp|http) ?code | httpstatus code | (?:.+ )?sts | stat | ack | health
         statut | [eé]tat | e?sta[dt]o | situa[cç](?:[aã]o|i[oó]n) | zustand | durum | sta[nv] | tila
-        esito | r[eé]sulta(?:do|a?t) | ergebnis | wynik | статус | .*(?:[状狀][态態]|ステータス|상태)
+        esito | r[eé]sulta(?:do|a?t) | ergebnis | wynik | статус
+        .*(?:[状狀][态態]|ステータス|상태)
     """
     CODE = "code"  # It may state the outcome, or be a coupon's or an airport's.
     RESULT = "(?:.+ )?result"  # It may state the outcome, or be the data.
@@ -72,7 +73,8 @@ class Role(Enum):
         (?:.+ )?(?:messages?|msg) | (?:status|result|response) (?:text|desc|description|details?)
         details? | reason | stderr | remarks? | notice | hint | question | prompt | warnings?
         level | severity | (?:resource |response )?type | action | mode | issue
-        motivo | grund | mensa[jg]em? | messaggio | nachricht | meld[ui]ng | hinweis | mesaj | pesan
+        motivo | grund | mensa[jg]em? | messaggio | nachricht | meld[ui]ng | hinweis | mesaj
+        pesan
     """
     PAYLOAD = r"""  # It is the tool's own text, unless it is one record's among many.
         results | response | output | stdout | data | value | answer | observation
@@ -108,6 +110,7 @@ _NOTHING = Pattern(r"""(?i:
 _NO_ERROR = Pattern(r"""(?i:
     20\d | ok | success(?:ful)? | no[ _]?errors?\.? | -?\d*+\.\d++ (?:e-?\d++)?   # a measured error
 )""")
+_SECRET = Pattern(r"(?i: key | secret | token | password )")  # It is unreadable on purpose.
 _NONZERO = Pattern(r"-?[1-9]\d*+")
 
 
@@ -145,7 +148,7 @@ def fields_of(node: object, asked: Asked) -> list[Field]:
     fields = []
     for step, value in node.items() if isinstance(node, dict) else items:
         key = step.partition(REPEAT_MARK)[0][-_KEY_LIMIT:] if isinstance(step, str) else ""
-        text = _text(value)
+        text = "" if isinstance(value, Opaque) and _SECRET.re.search(key) else _text(value)
         role = Role.ASIDE if text and asked.is_repeated_by(key, text) else _role(key)
         fields.append(Field(step, key, role, text, value))
     return fields

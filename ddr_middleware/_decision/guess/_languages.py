@@ -3,13 +3,16 @@
 from ddr_middleware._decision.guess._pattern import Pattern, any_of
 
 _ENGLISH = any_of(r"""
-    the | an? | is | are | was | were | be | been | has | have | will | to | for | of | in | on | at
-    by | up | off | out | and | or | with | from | as | your?s? | my | we | our | its | now | new
-    all | not? | set | sent | paid | made | found | got | per | open | id | false | hello | buy
+    the | are | were | be | been | has | have | will | for | up | off | out | and | or | with | from
+    as | your?s? | my | our | its | now | new | all | not? | set | sent | paid | made | found | got
+    open | id | false | hello | buy
     (?:file|line|page|result|record|user|name|status|total|time|day|item|code|test|error|message)s?
     [a-z]{2,}(?:ed|ly|ful|ness|ous|[aeo]y|[aeiou](?:t|r|nn|n?d)y|ies|ble|ive|ks|ld|ck)
-    [a-z]*(?:th|wh|sh|ght|ee[dknpt]|oo[dkm]|ea[dklmrst]|ow[ns]?\b|ew\b)[a-z]*
+    [a-z]*(?:th|wh|sh(?!\w*[aiou]\b)|ght|ee[dknpt]|oo[dkm]|ea[dklmrst]|ow[ns]?\b|ew\b)[a-z]*
 """)
+# These tell less: short words that other languages have too, and spellings that English seldom has.
+_MAYBE_ENGLISH = any_of("an | at | by | in | is | of | on | to | we | was | per")
+_MAYBE_FOREIGN = Pattern(r"\w{5,}(?:[aiou]|ung|[^o]ut) | \w*(?:aa|ii|uu|kk|ij|[cs]z|[äöåõ])\w+")
 _FOREIGN = any_of(r"""
     de | del | el | la | las | los | les? | du | des | une? | una | uno | uma? | est | et | en | es
     se | su | tu | que | por | para | con | da | di | il | al | pour | sur | votre | vous | foi | em
@@ -72,9 +75,9 @@ REFUSALS = any_of(r"""
     (?:ann?ull?|cancell?|bloqu?e?|blocc|expir|caduc|omit|ignor|agot|esgot)(?:ée?|[ai][dt][oai])s?
     (?:rechaz|recus|refus|rejei?t|rifiut|deneg|neg|scart|duplic)(?:ée?|a[dt][oai])s?
     storniert | abge(?:brochen|laufen|lehnt|wiesen) | gesperrt | aus(?:gebucht|verkauft) | afgewezen
-    überschritten | übersprungen | ge(?:annuleerd|weigerd) | verlopen | mislukt | neka[dt] | ditolak
+    überschritten | übersprungen | ge(?:annuleerd|weigerd|blokkeerd) | verlopen | neka[dt]
     a[vf]vis(?:t|ad) | odrzuc\w+ | zamítnut\w* | hylät\w+ | reddedildi | habis | відхил\w+
-    от(?:мен|каз|клон)\w*
+    от(?:мен|каз|клон)\w* | ditolak | mislukt
 """)
 # What may take a word of success back.
 _TROUBLE_WORDS = any_of(r"""
@@ -102,13 +105,16 @@ _TROUBLE_WORDS = any_of(r"""
     \w{4,}rán? | wordt | zal | zostanie | będzie | bude | akan | буде\w* | \w+[ae]c[ae]k\w* | aún
     todavía | sigue | ainda | encore | ancora | noch | nog | solicitud | solicitação | demande
     richiesta | an(?:frage|trag) | aanvraag | wniosek | заявка | запрос | borrador | rascunho
-    brouillon | bozza | entwurf | utkast | черновик | simul\w+ | test\w*mod\w+
+    brouillon | bozza | entwurf | utkast | черновик | simul\w+ | test\w*mod\w+ | proceso | trámite
+    processamento | traitement | provis\w+ | vorläufig\w* | vorgemerkt | voorlopig | kö
+    (?:bandeja|caixa) de sa\w+ | boîte d.envoi | postausgang | (?:à|da|por|a) (?:valid|conf[ie]rm)\w+
     # Something else must happen first.
     (?:para|pour|per) (?:confirm|conferm|continu|complet|finali)\w+ | sous réserve | su?jei?to | cần
     andere\w? | esaurit\w | elaborazione | debes? | deve | devi | doit | devez | muss | müssen
     moet | m[åu]s(?:te|i\w*) | harus | perlu | нужно | requ[ie]+r\w* | requise? | precisa | vereist
     n[eé]ce[sc]+[aáei]\w+ | richie\w+ | erforder\w+ | benötig\w+ | kräv\w+ | wymaga\w* | gerek\w+
     требу\w+ | veuillez | por favor | bitte | lütfen | silakan | vui lòng
+    v[eé]rifi[ckz]\w+ | bestätigungs(?:link|code) | (?:enlace|lien|link) (?:de|di|para|pour) \w+
     # Trouble, by name.
     err(?:eur|or|o)[eis]* | fehl\w+ | fout\w* | fall[aoói]\w* | falh\w+ | falt\w+ | man(?:qu|ca)\w*
     ya | ontbre\w+ | [ée]ch(?:ec|ou)\w* | błęd\w+ | ошиб\w+ | помил\w+ | ung[üe]l\w+ | já | déjà
@@ -119,6 +125,7 @@ _TROUBLE_STEMS = any_of(r"""
     [不未没沒无無仅僅但却待需须須请請缺错錯误誤败敗拒] | 只[有能] | 部分 | [将將][于於在会會被]
     正在 | 稍[后後] | 重复 | (?:处理|處理|処理|审核|審査|确认|確認|进行|保留|配送|準備)中 | 排队
     草稿 | 取消 | [过過]期 | 已[满滿存被] | 候补 | [冻凍][结結] | 超[过過出限] | [异異]常 | 跳过
+    等候 | 失效 | [验驗][证證] | 認証 | 인증 | (?:する|れる|く)と | 후에?\ \w+ | [后後]生效
     模拟 | 申[请請] | ません | ない | なかっ | エラー | のみ | だけ | 一部 | たが | すが | ただし
     保留 | 必要 | ください | キャンセル | 下書き | 仮 | 切れ | 予定です | スキップ | 既に | 않 | 없
     못 | 불가 | 미(?:완|처|승|발|결) | 오류 | 에러 | 부족 | 일부 | 지만 | 으나 | [개건명]만 | 대기
@@ -150,11 +157,20 @@ _ASIDE = Pattern(r"""
   | 邀[请請](?=已) | (?: 错误|失败|跳过|エラー|失敗|スキップ|오류|실패|에러 ) [はが가는:：\ ]{0,2}+
     (?: 0(?!\d) \ ?[个個条项件건개]? | なし | ありません(?:でした)? | 없(?:음|이|습니다) )
 """)
-_WORD = Pattern(r"(?<![\w@/\\.#=-]) [^\W\d_]++ (?![\w@/\\=] | [.-]\w)")
+_CLAIM_END = Pattern(r"[.!?;]\s | [。；]")
+_NO_CLAIM = Pattern(r"""(?i:
+    \D\d | [:：@!！] | \A\W*+ (?:[a-z]++\W*+)? \Z
+  | gracias | merci | danke? | grazie | obrigad | спасибо | [谢謝] | ありがとう | 감사
+)""")
+_WORD = Pattern(r"""
+    (?! (?<=[a-z]\ ) [A-Z][a-z]{1,2}\ [A-Z] )   # not the article of a name, as in "to Las Vegas"
+    (?<![\w@/\\.#=-]) [^\W\d_]++ (?![\w@/\\=] | [.-]\w)
+""")
 # With no word that we know: a sentence, or a few words that end as English ones seldom do.
-_MESSAGE = Pattern(
-    r"(?![a-z])\w[^\W\dA-Z]++ (?: (?:,?\ \w++)*+\. | (?:\ \w++)*?\ [a-z]{4,}[aiou] )"
-)
+_MESSAGE = Pattern(r"""
+    (?![a-z]) \w[^\W\dA-Z]++
+    (?: (?:,?\ \w++)++\. | (?<=[aiou])\. | (?:\ \w++)*?\ [a-z]{4,}[aiou] )
+""")
 _NAME = Pattern(r"[A-Z][a-zà-ÿ]++ (?: ,? (?:\ [a-z]{2,3})? \ [A-Z][a-zà-ÿ]++ )++ | [A-Z][a-z]{1,2}")
 _OTHER_SCRIPT = Pattern(r"(?=[^\W\d_]) [^\x00-\u024f\u1e00-\u1eff]")
 
@@ -168,20 +184,30 @@ def is_foreign(text: str, *, if_unsure: bool = False) -> bool:
     if _NAME.re.fullmatch(text) and not REFUSALS.re.search(text.lower()):
         return False
     found = _WORD.re.findall(text.lower() if text.isupper() else text)
-    english = foreign = 0
+    english = foreign = 0.0
     for word in (word for word in found if len(word) > 1 and word.lower() not in ("ok", "done")):
         if _ENGLISH.re.fullmatch(word.lower()):
             english += 1
         elif _FOREIGN_WORD.re.fullmatch(word.lower()) or (word.islower() and not word.isascii()):
             foreign += 1
+        elif _MAYBE_ENGLISH.re.fullmatch(word.lower()):
+            english += 0.6
+        elif _MAYBE_FOREIGN.re.fullmatch(word) and (word.islower() or text.startswith(word + " ")):
+            foreign += 0.4
     foreign += (len(_OTHER_SCRIPT.re.findall(text)) + 1) // 3
-    if english or foreign:
+    if english or foreign > 0.5:
         return foreign >= english
     return if_unsure and bool(_MESSAGE.re.fullmatch(text))
 
 
 def says_done(text: str, *, in_english: bool = True) -> bool:
     return bool(_DONE.re.search(_lower(text))) and (in_english or is_foreign(text))
+
+
+def only_says_done(text: str) -> bool:
+    """A further sentence may take back the first, unless it only gives figures or thanks."""
+    claims = [part for part in _CLAIM_END.re.split(text) if not _NO_CLAIM.re.search(part)]
+    return says_done(text) and all(map(says_done, claims))
 
 
 def shows_trouble(text: str) -> bool:

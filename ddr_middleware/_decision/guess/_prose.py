@@ -77,13 +77,15 @@ _SHORTFALL = Pattern(rf"""
     # No effect.
     \b (?: {words.ACHIEVED} | affected | wrote | matched | replaced | made )
     :? \ (?:0|zero|no) (?! [.,]?\w ) | \A\W*+ (?:\w++\W++){{0,2}}? (?:0|zero) \ [^\W\d]
-  | (?: \A\W*+ | [.:!]\  ) no\ \w | \A (?: nan | \#[a-z/0]++[!?] | (?:update|delete|insert\ 0)\ 0 ) \Z
+  | (?: \A\W*+ | [.:!]\  ) no\ \w
+  | \A (?: nan | \#[a-z/0]++[!?] | (?:update|delete|insert\ 0)\ 0 ) \Z
     # A machine's sign of trouble, or of work that is only accepted.
   | \bline\ \d++,?\ col | [⏳⛔🚫🛑⚠] | ^[ |]*+ false\ *+\| | (?:202\ |httpstatus\.) accepted
   | \b (?: http\S*+ | status | response ) \W{{1,3}} (?:20[267]|30\d) \b
   | \A\W*+ \w{{3,}}ing\b [^.]*+ (?:\.\.\.|…) \Z
     # A question, or an order to the user.
   | [?？؟] (?:[\s*)]|\Z) | (?: \A\W*+ | [.:!]\  ) {words.DEMANDS} \b
+  | \A\W*+ (?: (?:sign|log)\ ?in | password | username ) \W*+ \Z
   | \A (?:re\ )? (?! {words.ACHIEVED} | enjoy | set | for | all ) \w++ (?<!ed) \ your\b
 """)
 
@@ -126,7 +128,8 @@ _TAKING_BACK = Pattern(rf"{_TROUBLE} | \b(?:{words.ERROR_WORDS}|{words.RESERVATI
 _HARMLESS = Pattern(rf"""(?<!\w) (?i:
     # The absence of trouble: "no errors found", "0 failed", "errors: 0", an empty field or tag.
     (?<![=:]) (?: no | 0 | zero | none(?:\ of)? | nothing | without
-      | aucune? | sans | keine? | ohne | sin | sem | senza | nessun | geen | zonder | utan | bez | без )
+      | aucune? | sans | keine? | ohne | sin | sem | senza | nessun | geen | zonder | utan
+      | bez | без )
     \ (?: (?!but\b|and\b) [\w()]++\  ){{0,2}}? {words.TROUBLES} \b (?![:=\ ]++[1-9]|:\ \w)
     (?: \ (?:or|and)\ {words.TROUBLES}\b )?
     (?: (?:\ were|\ was)? \ (?:found|occurred|encountered) )?
@@ -152,7 +155,8 @@ _REPORT_OF_AN_ACT = Pattern(rf"""
 """)
 # A sentence with no such report in any words: "The kitchen closes at nine."
 MERE_FACT = Pattern(rf"""
-    (?! .* \b (?: {words.ACHIEVED} | \w{{3,}}ed | now | set | yours | thanks? | way | null ) \b )
+    (?! .* \b (?: {words.ACHIEVED} | \w{{3,}}ed | successfully | made | now | set | yours
+      | thanks? | way | null ) \b )
     (?! .* see\ you ) (?= .* \b (?:the|is|are|has|have) \b ) \S++ (?:\ \S++){{3,}} (?<=\.)
 """)
 # Beside a report, these are about something else.
@@ -175,7 +179,6 @@ _EMPTY_ERROR = Pattern(r"^error: (?=\n[a-z_]++:)")
 # One search holds the interpreter's lock, so a long line is cut into pieces, which overlap.
 _PIECE = Pattern(r"(?=(.{1,10300})) .{1,10000}")
 _SENTENCE_END = Pattern(r"[.!?]\s | 。")
-_FIGURES = Pattern(r"[\d:：@!！] | \A\W*+ (?:[a-zA-Z]++\W*+){0,2} \Z")
 _TOPIC = Pattern(r"\b(?: why | how | when | what | whether | about | explains | describes )\b.*")
 
 
@@ -257,10 +260,7 @@ def is_foreign_doubt(text: str, *, needs_word: bool) -> bool:
     text = _without_harmless(text[:DOCUMENT_LENGTH])
     if not languages.is_foreign(text, if_unsure=needs_word):
         return False
-    # A further sentence may take back the first, unless it only gives figures.
-    claims = [part for part in _SENTENCE_END.re.split(text) if not _FIGURES.re.search(part)]
-    is_done = languages.says_done(text) and all(map(languages.says_done, claims))
-    return languages.shows_trouble(text) or (needs_word and not is_done)
+    return languages.shows_trouble(text) or (needs_word and not languages.only_says_done(text))
 
 
 def without_progress(text: str) -> str:

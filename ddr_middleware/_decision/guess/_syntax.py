@@ -60,7 +60,7 @@ def scan(text: str) -> Output:
         return scan(whole)
     if text.startswith("<") and text.endswith(">") and ("</" in text or "/>" in text):
         return _markup(text)
-    is_readable = not isinstance(whole, Opaque) or text.startswith("<Response [20")
+    is_readable = not isinstance(whole, Opaque) or text.startswith(("<Response [20", "<no output>"))
     last_line = text.rfind("\n{") + 1 if text.endswith("}") else 0
     if start := _DATA_START.re.search(text, 0, 200) or _DATA_START.re.match(text, last_line):
         end = max(text.rfind("}"), text.rfind("}]") + 1) + 1

@@ -50,7 +50,7 @@ UNDONE = any_of(r"""
     # Unfinished.
     pending | (?:en)?queued | awaiting | waiting | in progress | processing | on hold | held
     deferred | postponed | unconfirmed | incomplete | waitlist(?:ed)? | back ?ordered | stalled
-    (?:under|in|for|needs) (?:\w+ )?(?:review|approval|moderation|verification)
+    (?:under|in|for|needs) (?:\w+ )?(?:review|approval|moderation|verification|sign off)
     # Partial, simulated or without effect.
     partial(?:ly)? | partly | dry ?run | simulat(?:ed|ion) | sandbox | mocked | not modified
     (?:test|demo|preview|safe) (?:mode|only) | left out | omitted
@@ -82,19 +82,23 @@ PROSPECTS = any_of(r"""
     will | \w+'ll | (?:is|are) \w{3,}ing | queue | shall | going to | being | once | until | soon
     shortly | later | started | in the background | initiat(?:ed|ing) | starting | submitted
     requested | triggered | underway | running | escalated | locally | only | some | most | draft
+    offline
     scheduled (?:for (?:dele|remov|cancel|process|exec)\w+|to)
     (?:request|job) (?:\w+ ){0,3}(?:received|accepted|logged|recorded|sent|forwarded|passed)
 """)
 
 # What a link may be for, if the user must follow it first.
-ERRANDS = any_of(r"o?auth(?:ori[sz]\w+|2)? | login | sign.?in | consent | verif\w+ | 3ds | poll\w*")
+ERRANDS = any_of(r"""
+    o?auth(?:ori[sz]\w+|2)? | login | sign.?in | consent | verif\w+ | 3ds | poll\w* | redirect
+    approv\w+ | checkout
+""")
 
 # What a tool tells the user to do before the act can take place.
 DEMANDS = any_of(r"""
     (?:sign|log) ?in(?:to)? (?:to|at|with|first|here) | (?:re)?authori[sz]e | enter | provide
-    specify | choose | select | confirm | go to
+    specify | choose | select | confirm | go to | top up | upgrade to
     (?:verify|approve|grant|accept|connect|link|enable|renew|install|complete) (?:the|an?|your|this)
-    (?:visit|open|click|tap|follow|scan|check|ask|add|contact|reply) [^\n]{0,200} (?:to|first|and) \w+
+    (?:visit|open|click|tap|follow|scan|check|ask|add|contact|reply) .{0,200} (?:to|first|and) \w+
 """)
 
 # What says that a service is out of order.
@@ -123,6 +127,7 @@ HINTS = any_of(r"""
     (?:below|above|beyond|past|over) (?:the|your|its)(?: \w+){0,2} (?:m..imum|limit|window|deadline)
     enable javascript | you are (?:a )?human | upgrade your | please (?!note|keep|find|let|enjoy)\w+
     # A limit, or a state that forbids the action.
+    (?:of|on|with) (?:the|an?) (?:\w+ ){1,2}(?:plan|tier)
     overloaded | rate limit\w* | over (?:\w+ )?(?:limit|quota|capacity) | temporarily
     expired | blocked | locked | suspended | revoked | prohibited | restricted | banned
     ineligible | disallowed | offline | disconnected | busy | maintenance | read only | captcha
@@ -154,9 +159,11 @@ RESERVATIONS = any_of(r"""
     \d+ (?:\w+ )?(?:remain|remaining|left|outstanding) | (?:as|a|to) drafts? | substitut\w+ | as is
     (?:is|was) taken | kept \d+ | would (?!you)\w+ | (?:is|are|can|may) only | mock | fake | stub
     only(?: \w+){1,3} (?:left|available|remaining|allowed|can|may) | provisional(?:ly)? | yet
-    tentative(?:ly)? | conditional(?:ly)?
+    tentative(?:ly)? | conditional(?:ly)? | clamped | fell back | downgraded | m..imum(?=\))
+    (?:closest|nearest|next) (?:available|slot|free)
     # Negation.
-    not | \w+n't | lacks? | neither | nothing | nobody | none (?:of|found|available|was|were)
+    not | \w+n't | no longer be | lacks? | neither | nothing | nobody
+    none (?:of|found|available|was|were)
     (?:is|are|was|has|have|found|returned) (?:no(?! longer)|0)
     no(?: \w+){1,3} (?:left|remaining|provided|given|specified)
 """)

@@ -15,6 +15,8 @@ CONTENT = [
     "Passport required.",
     "TODO: fix the failed login test",
     "Door code 512",
+    "Use another colour for the header.",
+    "The index is down 2% today.",
     "| Job | Status |\n|---|---|\n| build | passed |\n| deploy | failed |",
     json.dumps([{"job": "build", "status": "passed"}, {"job": "deploy", "status": "failed"}]),
     "# Can't log in?\nReset your password from the sign-in page.",
@@ -39,6 +41,9 @@ PLAIN_SIGNS = [
     '{"status": "failed"}',
     "Sorry, that crossing is gone.",
     "No results found",
+    "The rates service is down. Use another tool.",
+    "Geocoder offline, try lookup_address instead.",
+    "This endpoint is not responding; switch to the backup provider.",
 ]
 WAYS = {
     "raw": lambda: [[call("act"), SIGNAL]],

@@ -56,6 +56,9 @@ def confirmed(run, output, step=None, metadata=None, **options):
         ({"left": [], "by": {"ann": 2}}, {"left": [], "by": {"ann": 2}}, True),
         ({"left": ["bob"]}, {"left": []}, False),
         ({"note": ""}, {"note": ""}, True),
+        ({"status": "paid"}, {"status": {"paid", "settled"}}, True),
+        ({"status": "open"}, {"status": {"paid", "settled"}}, False),
+        ({"n": 1}, {"n": frozenset({True, "1"})}, False),
         ("succeeded", {"status": "succeeded"}, False),
         (REFUND, {"state": State.SETTLED, "amount": 12.5, "day": REFUND.day}, True),
         (REFUND, {"state": "s", "amount": Decimal("12.5"), "day": "2026-12-28"}, True),
@@ -86,6 +89,42 @@ def test_true_trusts_the_status_and_an_error_status_always_fails(run):
 def test_a_function_that_forgot_its_return_is_a_callback_error(run, caplog, options):
     assert not confirmed(run, "Error: sold out", **options)
     assert "gave None" in str(caplog.records[0].exc_info[1])
+
+
+async def check(result):
+    return False
+
+
+@pytest.mark.parametrize("verdict", [check, lambda _: (False for _ in range(1))])
+def test_work_that_is_still_to_be_done_is_no_verdict(run, caplog, verdict):
+    assert not confirmed(run, "OK", succeeded={"act": lambda result: verdict(result)})
+    assert "must give True or False" in str(caplog.records[0].exc_info[1])
+
+
+def test_a_field_that_the_result_lacks_gets_one_warning(run, caplog):
+    step, options = [call("act"), reply("Done.")], {"succeeded": {"act": {"staus": "paid"}}}
+    tools = [giving({"status": "paid", "card": {"brand": "Visa"}})]
+    agent, _ = build(step, "No.", step, tools=tools, options=options)
+    run(agent)
+    assert went_to_model(run(agent))
+    [warning] = [record.getMessage() for record in caplog.records if record.levelname == "WARNING"]
+    assert "'staus'" in warning
+    assert warning.endswith("The result has 'status', 'card', 'card.brand'.")
+
+
+def test_a_plain_failure_may_lack_the_field(run, caplog):
+    assert not confirmed(run, {"error": "no card"}, succeeded={"act": {"status": "paid"}})
+    assert not [record for record in caplog.records if record.levelname == "WARNING"]
+
+
+def test_a_function_around_looks_failed_is_strict_with_a_shown_result_too(run):
+    assert confirmed(run, "Passport required.", SIGNAL, failed=looks_failed)
+    assert not confirmed(run, "Passport required.", SIGNAL, failed=lambda m: looks_failed(m))
+
+
+def test_a_users_failed_replaces_the_guess_but_a_hidden_false_still_fails(run):
+    assert confirmed(run, "Error: x", failed=lambda _: False)
+    assert not confirmed(run, False, failed=lambda _: False)
 
 
 def test_a_reliable_status_skips_the_guess_but_not_a_users_failed(run):
