@@ -29,7 +29,8 @@ _OWN_OUTCOMES = {
     r"|geannuleerd|anulowan[aoe]|отмен[её]н[аоы]?|iptal|取消|キャンセル|취소",
     "void|reverse|revoke": "voided|reversed|revoked",
     "stop|kill|terminate": "stopped|killed|terminated",
-    "block|lock|suspend|freeze": "blocked|locked|suspended|frozen",
+    "block|lock|suspend|freeze|ban(?!k)": "blocked|locked|suspended|frozen|banned",
+    "(?:re)?start": "started|running",
     "reject|decline|deny": "rejected|declined|denied",
     "(?:(?:create|save|update) .*)?draft": "draft",
 }
@@ -98,6 +99,11 @@ class Asked:
         """Tell whether a field only gives an argument back."""
         names = self._names.get(_letters(value)) if self._names else None
         return any(_repeats(key, name, value) for name in names or ())
+
+    def is_own_state(self, state: str) -> bool:
+        """Tell whether a status is the verb's participle, as "paused" is for `pause_job`."""
+        participle = re.escape(self.verb.removesuffix("e")) + r"\w?ed"
+        return bool(self.verb and re.fullmatch(participle, state))
 
     def explained(self, text: str) -> str:
         """Blank what only repeats an argument, and write "done" for the verb's own outcome."""

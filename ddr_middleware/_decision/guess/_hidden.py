@@ -128,7 +128,8 @@ class Reader:
             elif self._text_fails(field, field.text, keys, at):
                 return True
         return (
-            self._act_fails(fields, keys, at)
+            (not at.proven and at.role in (None, Role.PAYLOAD) and _is_void(every))
+            or self._act_fails(fields, keys, at)
             or self._batch_fails(fields, at)
             or (len(place) < 2 and _foreign_record_fails(fields, at))
         )
@@ -230,10 +231,17 @@ class Reader:
             return self._asked.is_lookup
         if name in self._asked.states_before:
             return False
+        if self._asked.is_own_state(name):
+            return True
         if not (_DONE.re.fullmatch(name) or languages.says_done(name, in_english=False)):
             return False
         is_doubted = " " in name and (prose.leaves_doubt(name) or words.HINTS.re.search(name))
         return not (is_doubted or prose.is_foreign_doubt(name, needs_word=False))
+
+
+def _is_void(fields: list[Field]) -> bool:
+    """An act that gives only a null, as in {"createOrder": null}, has made nothing."""
+    return [(f.value, f.role) for f in fields] in ([(None, Role.NAME)], [(None, Role.OTHER)])
 
 
 def _foreign_record_fails(fields: list[Field], at: _Standing) -> bool:

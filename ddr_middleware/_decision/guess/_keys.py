@@ -52,7 +52,8 @@ class Role(Enum):
         (?:requires?|needs?|retry) (?!attempts|count).+ | .+ (?:required|needed)
         (?:is )?(?:test|mock|fake|demo|draft|preview|duplicate|throttled|truncated|expired|noops?)
         (?:already|would|async) .+ | next (?:action|step|expected .+) | hold reason
-        {words.ERRANDS} (?:ur[il]|link)
+        {words.ERRANDS} (?:ur[il]|link) | challenge(?: .+)? | alternatives | candidates
+        (?:queue|waitlist) position | did you mean
         (?:items |rows |records )?remaining | (?:dropped|leftover|unknown|undone)(?: .+)?
     """
     SUCCESS = r"""  # False or zero is a failure.
@@ -74,7 +75,7 @@ class Role(Enum):
         details? | reason | stderr | remarks? | notice | hint | question | prompt | warnings?
         level | severity | (?:resource |response )?type | action | mode | issue
         motivo | grund | mensa[jg]em? | messaggio | nachricht | meld[ui]ng | hinweis | mesaj
-        pesan
+        pesan | av+iso | advertencia | avertissement | warnung
     """
     PAYLOAD = r"""  # It is the tool's own text, unless it is one record's among many.
         results | response | output | stdout | data | value | answer | observation
@@ -88,7 +89,7 @@ class Role(Enum):
     ACT = r"""  # It tells whether, or how often, the act took place.
         (?:is |was )?(?:valid|found|exists|available|allowed|eligible|permitted|possible|in stock)
         (?:.+ )?(?:accepted|confirmed|booked|sent|created|saved|updated|applied|approved|executed)
-        (?:.+ )?(?:authori[sz]ed|authenticated|done|completed?|finished|ready) | can .+
+        (?:.+ )?(?:authori[sz]ed|authenticated|done|completed?|finished|ready|reachable) | can .+
     """
     STATE = r"""  # The same in a small object. In a record it is mostly false.
         (?:.+ )?(?:deleted|archived|trashed|locked|closed|suspended|disabled|enabled|verified)

@@ -8,7 +8,7 @@ _ENGLISH = any_of(r"""
     open | id | false | hello | buy
     (?:file|line|page|result|record|user|name|status|total|time|day|item|code|test|error|message)s?
     [a-z]{2,}(?:ed|ly|ful|ness|ous|[aeo]y|[aeiou](?:t|r|nn|n?d)y|ies|ble|ive|ks|ld|ck)
-    [a-z]*(?:th|wh|sh(?!\w*[aiou]\b)|ght|ee[dknpt]|oo[dkm]|ea[dklmrst]|ow[ns]?\b|ew\b)[a-z]*
+    [a-z]*(?:th|wh|sh(?!\w*[aiou]\b)|ght|ee[dknpt]|oo[dkm]|ea[dklmrst](?![aoi]\b)|ow[ns]?\b|ew\b)[a-z]*
 """)
 # These tell less: short words that other languages have too, and spellings that English seldom has.
 _MAYBE_ENGLISH = any_of("an | at | by | in | is | of | on | to | we | was | per")
@@ -31,12 +31,16 @@ _ROMANCE_ACTS = any_of(r"""
     entreg | livr | (?:des|dés|dis)?a[ct]?tiv | ass?i?e?gn | attribu | ar(?:ch|qu)ivi? | copi | cerr
     [ie][mx]port | déplac | spost | (?:des)?carg | carreg | caric | télé(?:charg|vers) | install?
     app?li(?:c|qu) | g[eé](?:n[eé])?r | s[iy]nch?roni[sz]+ | renom[bme]r? | partag | fech | ferm
-    anot | déploy
+    anot | déploy | allum | expédi | attiv | inici | démarr | avvi | reinici | abon | reenvi
+    (?:re)?program | factur | restaur | réinitialis | sincroniz | traslad | deposit | cobr
 """)
 _DONE_WORDS = any_of(rf"""
     ok | success\w* | succes | succès | sucesso | [ée]xito\w* | réussie?s? | riuscit[oa] | list[oa]
     {_ROMANCE_ACTS}(?:ad[oa]s?|at[oaiă]?|ée?s?|ó|ou|aron) | mise?s? à jour | hecho | fatto | pronto
     (?:añad|conclu|exclu|remov|mov|sub|transfer|emit|defin|establec|compart|encend)[ií]d[oa]s?
+    (?:restablec|recib|receb)[ií]d[oa]s? | éteinte?s? | acces[oa] | spent[oa] | ligad[oa]s?
+    umbenannt | zurückgesetzt | ge(?:startet|teilt|druckt|bucht) | bestellt | angemeldet | genomförd
+    проведён\w? | проведен\w? | выключен\w? | переведен\w? | zrealizowan\w | ustawion\w | yapıldı
     (?:aggiun|esegui|inseri|emes|rimos|conclu)[ts][oaie] | salv[oa]s? | feit[oa] | trimisă? | fertig
     erfolg\w* | erledigt | erstellt | bestätigt | aktualisiert | abgeschlossen | eingetragen
     (?:an|ab|aus|hinzu|hoch|durch)?ge(?:sendet|speichert|bucht|löscht|legt|fügt|ändert|laden|führt)
@@ -67,7 +71,7 @@ _DONE_STEMS = any_of(r"""
     (?:송|성|장|록|가|제|경|정|약|리|이트|로드)(?:되었|됐|했|하였|됨) | (?:送信|登録|予約|保存)済
     بنجاح | \bتمت?\ (?:إرسال|إنشاء|حفظ|تحديث|حذف|إضافة|تأكيد|حجز|تحويل|ال?دفع) | موفقیت | בהצלחה
     אושר | נשלח | נשמר | נוצר | עודכ | सफल | (?:भेज|बना|सहेज|जोड़|कर )\S* ?(?:दिया|दी|लिया|ली)? गय
-    สำเร็จ | เรียบร้อย
+    สำเร็จ | เรียบร้อย | (?:ส่ง|บันทึก|สร้าง|ลบ|เพิ่ม|จอง).{0,30}แล้ว
 """)
 
 # The outcome of an act that was refused, undone or left out.
@@ -75,6 +79,7 @@ REFUSALS = any_of(r"""
     (?:ann?ull?|cancell?|bloqu?e?|blocc|expir|caduc|omit|ignor|agot|esgot)(?:ée?|[ai][dt][oai])s?
     (?:rechaz|recus|refus|rejei?t|rifiut|deneg|neg|scart|duplic)(?:ée?|a[dt][oai])s?
     storniert | abge(?:brochen|laufen|lehnt|wiesen) | gesperrt | aus(?:gebucht|verkauft) | afgewezen
+    ausgelassen | omiti\w+
     überschritten | übersprungen | ge(?:annuleerd|weigerd|blokkeerd) | verlopen | neka[dt]
     a[vf]vis(?:t|ad) | odrzuc\w+ | zamítnut\w* | hylät\w+ | reddedildi | habis | відхил\w+
     от(?:мен|каз|клон)\w* | ditolak | mislukt
@@ -105,9 +110,10 @@ _TROUBLE_WORDS = any_of(r"""
     \w{4,}rán? | wordt | zal | zostanie | będzie | bude | akan | буде\w* | \w+[ae]c[ae]k\w* | aún
     todavía | sigue | ainda | encore | ancora | noch | nog | solicitud | solicitação | demande
     richiesta | an(?:frage|trag) | aanvraag | wniosek | заявка | запрос | borrador | rascunho
-    brouillon | bozza | entwurf | utkast | черновик | simul\w+ | test\w*mod\w+ | proceso | trámite
-    processamento | traitement | provis\w+ | vorläufig\w* | vorgemerkt | voorlopig | kö
-    (?:bandeja|caixa) de sa\w+ | boîte d.envoi | postausgang | (?:à|da|por|a) (?:valid|conf[ie]rm)\w+
+    brouillon | bozza | entwurf | utkast | черновик\w* | simul\w+ | test\w*mod\w+ | proceso
+    processamento | traitement | provis\w+ | vorläufig\w* | vorgemerkt | voorlopig | trámite
+    (?:bandeja|caixa) de sa\w+ | boîte d.envoi | postausgang | sospeso | hors ligne | sin conexión
+    (?:à|da|por|a) (?:valid|conf[ie]rm)\w+ | prueba | teste | prova | testlauf | rezerwow\w+
     # Something else must happen first.
     (?:para|pour|per) (?:confirm|conferm|continu|complet|finali)\w+ | sous réserve | su?jei?to | cần
     andere\w? | esaurit\w | elaborazione | debes? | deve | devi | doit | devez | muss | müssen
@@ -125,7 +131,8 @@ _TROUBLE_STEMS = any_of(r"""
     [不未没沒无無仅僅但却待需须須请請缺错錯误誤败敗拒] | 只[有能] | 部分 | [将將][于於在会會被]
     正在 | 稍[后後] | 重复 | (?:处理|處理|処理|审核|審査|确认|確認|进行|保留|配送|準備)中 | 排队
     草稿 | 取消 | [过過]期 | 已[满滿存被] | 候补 | [冻凍][结結] | 超[过過出限] | [异異]常 | 跳过
-    等候 | 失效 | [验驗][证證] | 認証 | 인증 | (?:する|れる|く)と | 후에?\ \w+ | [后後]生效
+    退回 | [审審]核 | (?:支付|交易|订单)已关 | 等候 | 失效 | [验驗][证證] | 認証 | 인증 | (?:する|れる|く)と
+    후에?\ \w+ | [后後]生效
     模拟 | 申[请請] | ません | ない | なかっ | エラー | のみ | だけ | 一部 | たが | すが | ただし
     保留 | 必要 | ください | キャンセル | 下書き | 仮 | 切れ | 予定です | スキップ | 既に | 않 | 없
     못 | 불가 | 미(?:완|처|승|발|결) | 오류 | 에러 | 부족 | 일부 | 지만 | 으나 | [개건명]만 | 대기
@@ -157,10 +164,11 @@ _ASIDE = Pattern(r"""
   | 邀[请請](?=已) | (?: 错误|失败|跳过|エラー|失敗|スキップ|오류|실패|에러 ) [はが가는:：\ ]{0,2}+
     (?: 0(?!\d) \ ?[个個条项件건개]? | なし | ありません(?:でした)? | 없(?:음|이|습니다) )
 """)
-_CLAIM_END = Pattern(r"[.!?;]\s | [。；]")
+_CLAIM_END = Pattern(r"[.!?;]\s | [。；] | (?:,\ |，) (?=[^\d,，:：]++\Z)")
 _NO_CLAIM = Pattern(r"""(?i:
     \D\d | [:：@!！] | \A\W*+ (?:[a-z]++\W*+)? \Z
   | gracias | merci | danke? | grazie | obrigad | спасибо | [谢謝] | ありがとう | 감사
+  | dziękuj | teşekkür | bedankt | tack | terima\ kasih
 )""")
 _WORD = Pattern(r"""
     (?! (?<=[a-z]\ ) [A-Z][a-z]{1,2}\ [A-Z] )   # not the article of a name, as in "to Las Vegas"
@@ -205,7 +213,7 @@ def says_done(text: str, *, in_english: bool = True) -> bool:
 
 
 def only_says_done(text: str) -> bool:
-    """A further sentence may take back the first, unless it only gives figures or thanks."""
+    """A further clause may take back the first, unless it only gives figures or thanks."""
     claims = [part for part in _CLAIM_END.re.split(text) if not _NO_CLAIM.re.search(part)]
     return says_done(text) and all(map(says_done, claims))
 

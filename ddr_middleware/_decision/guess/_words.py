@@ -99,6 +99,7 @@ DEMANDS = any_of(r"""
     specify | choose | select | confirm | go to | top up | upgrade to
     (?:verify|approve|grant|accept|connect|link|enable|renew|install|complete) (?:the|an?|your|this)
     (?:visit|open|click|tap|follow|scan|check|ask|add|contact|reply) .{0,200} (?:to|first|and) \w+
+    (?:pay|run|sign|press|submit) (?:.{0,200} )?(?:to|first)
 """)
 
 # What says that a service is out of order.
@@ -115,7 +116,8 @@ HINTS = any_of(r"""
     errno | fails | failing | fault | time ?out | nack | inactive | deadlock | overflow | mismatch
     violat\w+ | corrupt(?:ed)? | by zero | problems? (?:with|\w+ing) | impossible | broken | nok
     rollback | ko | killed | terminated | unclear | uncertain | warn(?:ing)?s? | unset | todo
-    no longer | still
+    no longer | still | unresponsive | behind | opens? on | has (?:turned off|disabled)
+    (?:\d+|two|three|several) (?:\w+ )?match(?:es)?
     # Bad input.
     illegal | malformed | incorrect | wrong | duplicate | ambiguous | expecting | stale
     un(?:known|expected|supported|recogni[sz]ed|defined|processable|handled|resolved|parse?able)
@@ -142,6 +144,7 @@ RESERVATIONS = any_of(r"""
     # Something went wrong on the way.
     errors | failures | exceptions | traceback | conflicts? | invalid | missing | already
     rolled back | reverted | gave up | giving up | interrupted | abort(?:ing)? | opted out
+    quarantined | (?:was|were) dropped | (?:in|by) another
     bounced | undeliver(?:able|ed) | unverified | unmet | exceeds? | exhausted | throttl\w+
     (?:operation|request|call|context|execution)(?: \w+){0,5} cancell?ed
     (?:cancell?ed|dismissed|stopped) (?:by|due to)
@@ -153,7 +156,8 @@ RESERVATIONS = any_of(r"""
     (?:call|run|send) (?:\w+ )?again | please (?:confirm|approve|verify|review|retry) | check back
     to (?:proceed|continue|confirm|finish|complete|finali[sz]e|activate) | y/n | to take effect
     before (?:\w+ ){1,4}(?:can|may) | to (?:authori[sz]e|grant|link|connect) \w+
-    https?://\S* | you need | (?:verification|factor|time|security) code (?:\w+ ){0,2}sent
+    get back to you | https?://\S* | (?:you|i) need
+    (?:verification|factor|time|security) code (?:\w+ ){0,2}sent
     # Less than was asked for, or something else.
     but | however | instead | except | although | capped | truncated | remain(?:s|ing)? (?:to|un\w+)
     \d+ (?:\w+ )?(?:remain|remaining|left|outstanding) | (?:as|a|to) drafts? | substitut\w+ | as is
