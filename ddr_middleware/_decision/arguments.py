@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import date, datetime, time
 from decimal import Decimal
@@ -22,6 +22,9 @@ _LOOKUPS = ("", "get", "list", "search", "find", "read", "fetch", "look", "looku
 _ACTIONS = (
     r"book|reserve|order|place|buy|pay|charge|refund|transfer|send|post|share|invite|submit|upload"
     r"|create|add|(?:re)?schedule|update|change|set|assign|move|merge|deploy|cancel|delete|remove"
+    r"|request|apply|enroll|register|(?:un)?subscribe|renew|forward|reply|publish|save|write|grant"
+    r"|(?:en|dis)able|(?:de)?activate|(?:un)?lock|(?:re)?start|stop|turn|close|approve|archive"
+    r"|rename|reset|install|import|issue|modify|edit|upgrade|sell|withdraw|check (?:in|out)"
 )
 # Trouble, unless it is the job: by a tool's leading verb, the words for its outcome.
 _OWN_OUTCOMES = {
@@ -53,6 +56,7 @@ _SET_BEFORE = r"""(?i)(?:\b(?:to|as|now) ["'*`]*|(?:→|->) ?)\Z"""
 _NO_ANSWER = r"(?is)(?:message|msg|result)=.*|status=(?:ok|success|20\d)|.*(?:\[redacted|\*{4}).*"
 _NUMBER = r"[$€£¥]?([+-]?\d++(?:\.\d++)?(?:e[+-]?\d{1,3})?)(%|[$€£¥]|°?[a-z]{1,3})?"
 _CLOCK = r"(?i)(\d\d?)(?:[:h](\d\d)(?::(\d\d))?|(?= ?[ap]m)) ?([ap]m)?\Z"
+_CLOCK_IN_TEXT = r"(?i)\b\d\d?(?::\d\d(?: ?[ap]m)?| ?[ap]m)\b"
 _DAYS = ("%Y-%m-%d", "%Y/%m/%d", "%B %d %Y", "%b %d %Y", "%d %B %Y", "%d %b %Y", "%d.%m.%Y")
 
 
@@ -71,7 +75,7 @@ class Asked:
         self.tool = spaced(re.split(r"__|[.:/]", (name or "")[-100:])[-1])
         self.verb = self.tool.partition(" ")[0]
         self.is_lookup = self.verb in _LOOKUPS
-        self.is_action = bool(re.fullmatch(_ACTIONS, self.verb))
+        self.is_action = bool(re.match(rf"(?:{_ACTIONS})\b", self.tool))
         self._arguments = arguments
         self._outcome = _by_verb(_OWN_OUTCOMES, self.tool)
         self.states_before = _by_verb(_STATES_BEFORE, self.tool).split("|")
@@ -80,6 +84,9 @@ class Asked:
         self._values = sorted(_named_values(quotable), key=lambda named: -len(named[1]))
         short = (value for _, value in self._values if len(value) <= _SHORT_LENGTH)
         self._objects = _nouns(" ".join([self.tool, *short]))
+        self._clocks = _clocks(v for _, v in self._values if re.fullmatch(_CLOCK_IN_TEXT, v))
+        lists = (value for value in arguments.values() if isinstance(value, list))
+        self._lists = [set(map(str, items)) for items in lists]
         self._names: dict[str, set[str]] = {}
         for key, value in self._values:
             self._names.setdefault(_letters(value), set()).add(key)
@@ -94,6 +101,16 @@ class Asked:
             if asked.get(name, "None") not in ("", "None")
             and not re.fullmatch(_NO_ANSWER, f"{name}={value}")
         )
+
+    def is_partly_listed(self, items: list[object]) -> bool:
+        """Tell whether a list gives back some of a list argument's items, but not all."""
+        found = {plain_text(item) for item in items}
+        return any(found < asked for asked in self._lists)
+
+    def is_another_time_in(self, text: str) -> bool:
+        """Tell whether a text gives times of day, but none that was asked for."""
+        found = _clocks(re.findall(_CLOCK_IN_TEXT, text)) if self._clocks else None
+        return bool(found and not found & self._clocks)
 
     def is_repeated_by(self, key: str, value: str) -> bool:
         """Tell whether a field only gives an argument back."""
@@ -213,6 +230,10 @@ def _same(one: str, other: str) -> bool:
     if first and second:
         return Decimal(first[1]) == Decimal(second[1]) and len({first[2], second[2]} - {None}) < 2
     return _letters(one) == _letters(other)
+
+
+def _clocks(texts: Iterable[str]) -> set[time | None]:
+    return {_when(text)[1] for text in texts}
 
 
 def _when(text: str) -> tuple[date | None, time | None, datetime | None]:

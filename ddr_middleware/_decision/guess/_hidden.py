@@ -94,10 +94,12 @@ class Reader:
             return True
         # "Cancelled" or 0 is a fact about what was looked up, but the failure of any other act.
         if not self._asked.is_lookup and len(text) <= prose.MESSAGE_LENGTH:
-            is_fact = self._asked.is_action and prose.MERE_FACT.re.fullmatch(text.lower())
-            if _UNDOING.re.search(text) or (
-                not at.depth and (is_fact or _NO_COUNT.re.fullmatch(text))
-            ):
+            is_nothing = not at.depth and _NO_COUNT.re.fullmatch(text)
+            if is_nothing or _UNDOING.re.search(text) or self._asked.is_another_time_in(text):
+                return True
+        if self._asked.is_action and is_short and not at.depth:
+            news = (word for word in text.split(" ") if word not in self._asked.states_before)
+            if prose.is_mere_fact(" ".join(news)):
                 return True
         is_name = at.role is Role.OTHER and not text.endswith((".", "。"))
         is_judged = is_short or not self._asked.is_lookup
@@ -138,7 +140,7 @@ class Reader:
         if field.role is Role.STATUS:
             return self._is_done(field.text or "")
         is_set = field.role is Role.SUCCESS and field.text and not field.is_nothing
-        return bool(is_set) or (field.role is Role.EXIT_CODE and field.text == "0")
+        return bool(is_set) or (field.role in (Role.EXIT_CODE, Role.CODE) and field.text == "0")
 
     def _text_fails(self, field: Field, text: str, keys: set[str], at: _Standing) -> bool:
         is_own, key = at.among < _MANY_RECORDS, field.key.lower()
@@ -198,6 +200,8 @@ class Reader:
             is_wanted = self._asked.verb.startswith(f"un{stem}")
             if counts and not is_wanted and not (is_thing and _OWN_STATE.re.search(field.key)):
                 return True
+        if any(isinstance(f.value, list) and self._asked.is_partly_listed(f.value) for f in acts):
+            return True
         # What was matched or scanned need not have changed.
         amounts = _counts([field for field in acts if not _LOOKED_AT.re.match(field.key)])
         if not amounts:
@@ -218,10 +222,13 @@ class Reader:
             if field.text is not None and field.role in _OUTCOMES:
                 columns.setdefault(field.key, []).append(field.text)
         return any(
-            len(column) / 2 < sum(map(prose.is_achievement, column)) > 1
+            len(column) / 2 < sum(map(self._is_achieved, column)) > 1
             and not all(map(self._is_done, column))
             for column in columns.values()
         )
+
+    def _is_achieved(self, outcome: str) -> bool:
+        return prose.is_achievement(outcome) or self._asked.is_own_state(outcome.lower())
 
     def _is_done_uncached(self, outcome: str) -> bool:
         if len(outcome) > prose.MESSAGE_LENGTH:

@@ -33,6 +33,7 @@ _ROMANCE_ACTS = any_of(r"""
     app?li(?:c|qu) | g[eé](?:n[eé])?r | s[iy]nch?roni[sz]+ | renom[bme]r? | partag | fech | ferm
     anot | déploy | allum | expédi | attiv | inici | démarr | avvi | reinici | abon | reenvi
     (?:re)?program | factur | restaur | réinitialis | sincroniz | traslad | deposit | cobr
+    consegn | renov | renouvel | rinnov | recarg | ricaric | prolong | inscri | invit | notifi[cq]?
 """)
 _DONE_WORDS = any_of(rf"""
     ok | success\w* | succes | succès | sucesso | [ée]xito\w* | réussie?s? | riuscit[oa] | list[oa]
@@ -62,14 +63,16 @@ _DONE_WORDS = any_of(rf"""
     успешно | успішно | (?:отправл|сохран|добавл|обновл|удал|подтвержд|выполн|заверш)[её]н[аоы]?
     (?:созда|оформле|оплаче|измене|установле|включе|перенесе|\w+(?:иро|ко)ва)н[аоы]?
     (?:надісла|створе|збереже|дода|оновле|видале|підтвердже|викона)н(?:о|ий|а) | επιτυχ\w+
-    (?:ολοκληρώθ|δημιουργήθ|αποθηκεύτ|στάλθ|επιβεβαιώθ)ηκε
+    (?:ολοκληρώθ|δημιουργήθ|αποθηκεύτ|στάλθ|επιβεβαιώθ|ενημερώθ|προστέθ|καταχωρήθ)ηκε
+    (?:попо[лв]н|продл|сплач|оплач|зачисл)[её]н[аоы]? | (?:opłaco|nada|przedłużo)n[aoey]
 """)
 _DONE_STEMS = any_of(r"""
     成功 | 完成 | 完了 | 完毕 | 성공 | 완료 | 확정 | 보냈 | 承りました
     已[^，。,]{0,16}?[发發创創建存更删刪添增加确確订訂约約设設付改传傳导匯生开開启啟关關同退账移送]
     (?:信|成|録|存|新|除|加|約|定|更|行|送|金|動|稿|開|ード|ート|に)[をが]?(?:し|され|いたし)ました
     (?:송|성|장|록|가|제|경|정|약|리|이트|로드)(?:되었|됐|했|하였|됨) | (?:送信|登録|予約|保存)済
-    بنجاح | \bتمت?\ (?:إرسال|إنشاء|حفظ|تحديث|حذف|إضافة|تأكيد|حجز|تحويل|ال?دفع) | موفقیت | בהצלחה
+    بنجاح | \bتمت?\ (?:إرسال|إنشاء|حفظ|تحديث|حذف|إضافة|تأكيد|حجز|تحويل|ال?دفع|تجديد|تسجيل|تفعيل|تغيير)
+    موفقیت | בהצלחה | (?:जमा|पूरा|पूरी|बुक|अपडेट) हो ग
     אושר | נשלח | נשמר | נוצר | עודכ | सफल | (?:भेज|बना|सहेज|जोड़|कर )\S* ?(?:दिया|दी|लिया|ली)? गय
     สำเร็จ | เรียบร้อย | (?:ส่ง|บันทึก|สร้าง|ลบ|เพิ่ม|จอง).{0,30}แล้ว
 """)
@@ -79,10 +82,11 @@ REFUSALS = any_of(r"""
     (?:ann?ull?|cancell?|bloqu?e?|blocc|expir|caduc|omit|ignor|agot|esgot)(?:ée?|[ai][dt][oai])s?
     (?:rechaz|recus|refus|rejei?t|rifiut|deneg|neg|scart|duplic)(?:ée?|a[dt][oai])s?
     storniert | abge(?:brochen|laufen|lehnt|wiesen) | gesperrt | aus(?:gebucht|verkauft) | afgewezen
-    ausgelassen | omiti\w+
+    ausgelassen | omiti\w+ | пропущ\w+
+    pomini\w+ | overgeslagen | saltat[oaie] | atlan\w+ | dilewati
     überschritten | übersprungen | ge(?:annuleerd|weigerd|blokkeerd) | verlopen | neka[dt]
-    a[vf]vis(?:t|ad) | odrzuc\w+ | zamítnut\w* | hylät\w+ | reddedildi | habis | відхил\w+
-    от(?:мен|каз|клон)\w* | ditolak | mislukt
+    a[vf]vis(?:t|ad) | odrzuc\w+ | zamítnut\w* | hylät\w+ | reddedildi
+    от(?:мен|каз|клон)\w* | ditolak | mislukt | habis | відхил\w+
 """)
 # What may take a word of success back.
 _TROUBLE_WORDS = any_of(r"""
@@ -131,8 +135,8 @@ _TROUBLE_STEMS = any_of(r"""
     [不未没沒无無仅僅但却待需须須请請缺错錯误誤败敗拒] | 只[有能] | 部分 | [将將][于於在会會被]
     正在 | 稍[后後] | 重复 | (?:处理|處理|処理|审核|審査|确认|確認|进行|保留|配送|準備)中 | 排队
     草稿 | 取消 | [过過]期 | 已[满滿存被] | 候补 | [冻凍][结結] | 超[过過出限] | [异異]常 | 跳过
-    退回 | [审審]核 | (?:支付|交易|订单)已关 | 等候 | 失效 | [验驗][证證] | 認証 | 인증 | (?:する|れる|く)と
-    후에?\ \w+ | [后後]生效
+    退回 | [审審]核 | (?:支付|交易|订单)已关 | 等候 | 失效 | [验驗][证證] | 認証 | 인증
+    (?:する|れる|く)と | 후에?\ \w+ | [后後]生效
     模拟 | 申[请請] | ません | ない | なかっ | エラー | のみ | だけ | 一部 | たが | すが | ただし
     保留 | 必要 | ください | キャンセル | 下書き | 仮 | 切れ | 予定です | スキップ | 既に | 않 | 없
     못 | 불가 | 미(?:완|처|승|발|결) | 오류 | 에러 | 부족 | 일부 | 지만 | 으나 | [개건명]만 | 대기

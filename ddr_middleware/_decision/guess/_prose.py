@@ -76,7 +76,8 @@ _TERSE_ERROR = Pattern(r"""
 _SHORTFALL = Pattern(rf"""
     # No effect.
     \b (?: {words.ACHIEVED} | affected | wrote | matched | replaced | made )
-    :? \ (?:0|zero|no) (?! [.,]?\w ) | \A\W*+ (?:\w++\W++){{0,2}}? (?:0|zero) \ [^\W\d]
+    (?: : | (?<=sent)\ to )? \ (?:0|zero|no) (?! [.,]?\w )
+  | \A\W*+ (?:\w++\W++){{0,2}}? (?:0|zero) \ [^\W\d]
   | (?: \A\W*+ | [.:!]\  ) no\ \w
   | \A (?: nan | \#[a-z/0]++[!?] | (?:update|delete|insert\ 0)\ 0 ) \Z
     # A machine's sign of trouble, or of work that is only accepted.
@@ -85,7 +86,8 @@ _SHORTFALL = Pattern(rf"""
   | \A\W*+ \w{{3,}}ing\b [^.]*+ (?:\.\.\.|…) \Z
     # A question, or an order to the user.
   | [?？؟] (?:[\s*)]|\Z) | (?: \A\W*+ | [.:!]\  ) {words.DEMANDS} \b
-  | \A\W*+ (?: (?:sign|log)\ ?in | password | username ) \W*+ \Z
+  | \A\W*+ (?:sign|log)\ ?in \W*+ \Z
+  | (?:password|passphrase|username) [^:\n]{{0,40}}+ :\Z | \b to\ [^.\n]{{1,60}}, \ run\b
   | \A (?:re\ )? (?! {words.ACHIEVED} | enjoy | set | for | all ) \w++ (?<!ed) \ your\b
 """)
 
@@ -133,7 +135,7 @@ _HARMLESS = Pattern(rf"""(?<!\w) (?i:
     \ (?: (?!but\b|and\b) [\w()]++\  ){{0,2}}? {words.TROUBLES} \b (?![:=\ ]++[1-9]|:\ \w)
     (?: \ (?:or|and)\ {words.TROUBLES}\b )?
     (?: (?:\ were|\ was)? \ (?:found|occurred|encountered) )?
-  | (?:is|has|\w+_)? {words.TROUBLES} (?:\(s\)|[ _]count)? (?:
+  | (?:is|has|\w+_)? (?: {words.TROUBLES} | {languages.REFUSALS} ) (?:\(s\)|[ _]count)? (?:
         [*"']*+\ ?[:=][* ]*+ (?: 0(?!\.?\w) | (?:none|null|nil|false)\b(?!\ \w) | \[\] | "" )
       | \ 0 (?=[,;)]|\.?$)
     )
@@ -153,11 +155,13 @@ _REPORT_OF_AN_ACT = Pattern(rf"""
     (?<!be\ ) \b{words.ACHIEVED}\b | \A (?: [✓✔✅] | set\  | scheduled\  | http\S++\ 20[014] )
   | \b(?:is|reminder|alarm)\ set\b
 """)
-# A sentence with no such report in any words: "The kitchen closes at nine."
-MERE_FACT = Pattern(rf"""
-    (?! .* \b (?: {words.ACHIEVED} | \w{{3,}}ed | successfully | made | now | set | yours
-      | thanks? | way | null ) \b )
-    (?! .* see\ you ) (?= .* \b (?:the|is|are|has|have) \b ) \S++ (?:\ \S++){{3,}} (?<=\.)
+_SENTENCE = Pattern(r"\A \S++ (?:\ \S++){3,} (?<=[.!]) \Z")
+# A report of an act in any words. "The kitchen closes at nine" has none.
+_ANY_REPORT = Pattern(rf"""
+    \b (?: {words.ACHIEVED} | successfully | now | set | yours | on\ (?:its|the)\ way ) \b
+  | (?: \A\W*+ (?:\S++\ ){{0,2}} | \b(?:been|was|were|is|are)\  ) (?:\w{{2,}}ed|made|written) \b
+  | \b (?: number | ref | reference | confirmation | receipt | id )
+    (?:\ is|:)?\ \#?[a-z-]*+\d[\w-]{{2}}
 """)
 # Beside a report, these are about something else.
 _ASIDE = Pattern(r"""(?i:
@@ -261,6 +265,12 @@ def is_foreign_doubt(text: str, *, needs_word: bool) -> bool:
     if not languages.is_foreign(text, if_unsure=needs_word):
         return False
     return languages.shows_trouble(text) or (needs_word and not languages.only_says_done(text))
+
+
+def is_mere_fact(text: str) -> bool:
+    """Tell whether a message of whole sentences reports no act."""
+    is_english = _SENTENCE.re.match(text) and not languages.is_foreign(text)
+    return bool(is_english) and not _ANY_REPORT.re.search(text.lower())
 
 
 def without_progress(text: str) -> str:

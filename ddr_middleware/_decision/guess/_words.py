@@ -53,7 +53,7 @@ UNDONE = any_of(r"""
     (?:under|in|for|needs) (?:\w+ )?(?:review|approval|moderation|verification|sign off)
     # Partial, simulated or without effect.
     partial(?:ly)? | partly | dry ?run | simulat(?:ed|ion) | sandbox | mocked | not modified
-    (?:test|demo|preview|safe) (?:mode|only) | left out | omitted
+    (?:test|demo|preview|safe) (?:mode|only) | left (?:out|off) | omitted
     outbox | skipp(?:ed|ing) | ignored | suppress(?:ed|ion) | unchanged | no ?op
 """)
 
@@ -115,7 +115,7 @@ HINTS = any_of(r"""
     # Trouble, by name.
     errno | fails | failing | fault | time ?out | nack | inactive | deadlock | overflow | mismatch
     violat\w+ | corrupt(?:ed)? | by zero | problems? (?:with|\w+ing) | impossible | broken | nok
-    rollback | ko | killed | terminated | unclear | uncertain | warn(?:ing)?s? | unset | todo
+    rollback | ko | terminated | unclear | uncertain | warn(?:ing)?s? | unset | todo
     no longer | still | unresponsive | behind | opens? on | has (?:turned off|disabled)
     (?:\d+|two|three|several) (?:\w+ )?match(?:es)?
     # Bad input.
@@ -144,7 +144,7 @@ RESERVATIONS = any_of(r"""
     # Something went wrong on the way.
     errors | failures | exceptions | traceback | conflicts? | invalid | missing | already
     rolled back | reverted | gave up | giving up | interrupted | abort(?:ing)? | opted out
-    quarantined | (?:was|were) dropped | (?:in|by) another
+    killed | quarantined | (?:was|were) dropped | (?:in|by) another
     bounced | undeliver(?:able|ed) | unverified | unmet | exceeds? | exhausted | throttl\w+
     (?:operation|request|call|context|execution)(?: \w+){0,5} cancell?ed
     (?:cancell?ed|dismissed|stopped) (?:by|due to)

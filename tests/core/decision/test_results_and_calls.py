@@ -51,6 +51,8 @@ def is_confirmed(name, arguments, output):
         ({"public": False}, {"id": 4, "public": True}),
         ({"assignee": "ann"}, {"id": 4, "assignee": None}),
         ({"cabin": "economy"}, "id='K7' cabin='business'"),
+        ({"time": "19:00"}, "Table for 4 confirmed for 21:15."),
+        ({"people": ["ann", "bob"]}, {"invited": ["ann"]}),
     ],
 )
 def test_a_field_that_differs_from_its_argument_goes_to_the_model(arguments, output):
@@ -67,6 +69,8 @@ def test_a_field_that_differs_from_its_argument_goes_to_the_model(arguments, out
         ({"day": "April 2, 2031"}, {"day": "2031-04-02T00:00:00Z"}),
         ({"start": "2031-04-02T11:00+02:00"}, {"start": "2031-04-02T09:00Z"}),
         ({"to": "+1 415 555 0100"}, {"to": "+14155550100"}),
+        ({"time": "19:00"}, "Booked from 7 PM to 9 PM."),
+        ({"people": ["ann", "bob"]}, {"invited": ["bob", "ann"]}),
         ({"cabin": None}, {"cabin": "economy"}),
         ({"message": "Hello"}, {"message": "Sent."}),
         ({"origin": "OSL"}, {"id": 4, "legs": [{"origin": "OSL"}, {"origin": "BGO"}]}),
@@ -189,6 +193,11 @@ NOT_DONE = {
         "Booked for 21:30, the closest slot we had.",
         "Saved offline.",
     ],
+    "nothing was done": [
+        "Finished. Sent to 0 readers.",
+        {"data": {"createOrder": None}},
+        "Step 1 ok\nKilled",
+    ],
 }
 DONE = {
     "not English": [
@@ -238,6 +247,9 @@ def test_a_plain_success_is_confirmed(output):
         ({"id": 4, "state": "open"}, "create_ticket", "close_ticket"),
         ({"id": 4, "completed": False}, "add_todo", "complete_todo"),
         ({"id": 4, "name": "Ann", "archived": False}, "create_contact", "archive_contact"),
+        ({"status": "paused"}, "pause_job", "resume_job"),
+        ("Ferries take a permit in winter. We have told the port.", "get_rules", "book_ferry"),
+        ("This cabin was booked by an agency.", "book_cabin", "cancel_cabin"),
         ("The kitchen closes at nine.", "get_hours", "order_food"),
     ],
 )
