@@ -47,6 +47,7 @@ _STATES_BEFORE = {
     "(?:turn|switch) on|enable|activate": "off|disabled|deactivated",
     "(?:turn|switch) off|disable|deactivate": "on|enabled|active",
 }
+_SPACING = re.compile(r"[\s_()-]")
 _CLAUSE_END = r"[.,;!?]\s|[\n:=>{(]|\band\b"
 _OBSTACLES = {"account", "user", "you", "card", "payment", "request", "operation", "access"}
 _OBSTACLES |= {"action", "command", "call", "session", "transaction", "connection", "key", "token"}
@@ -115,7 +116,7 @@ class Asked:
     def is_repeated_by(self, key: str, value: str) -> bool:
         """Tell whether a field only gives an argument back."""
         names = self._names.get(_letters(value)) if self._names else None
-        return any(_repeats(key, name, value) for name in names or ())
+        return names is not None and any(_repeats(key, name, value) for name in names)
 
     def is_own_state(self, state: str) -> bool:
         """Tell whether a status is the verb's participle, as "paused" is for `pause_job`."""
@@ -161,7 +162,7 @@ def _name(key: str) -> str:
 
 
 def _letters(text: str) -> str:
-    return re.sub(r"[\s_()-]|^[#@]", "", text).casefold()
+    return _SPACING.sub("", text.lstrip("#@")).casefold()
 
 
 def _nouns(text: str) -> set[str]:

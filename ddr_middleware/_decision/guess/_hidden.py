@@ -1,10 +1,10 @@
 """Rules for a result that nobody reads, where the burden of proof is on success."""
 
 from collections.abc import Collection
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
-from ddr_middleware._data.fields import Place, walk
+from ddr_middleware._data.fields import Place
 from ddr_middleware._data.reprs import DEPTH_LIMIT
 from ddr_middleware._data.text import spaced
 from ddr_middleware._decision.arguments import Asked
@@ -65,6 +65,14 @@ class _Standing(NamedTuple):
     words: str = ""
 
 
+class _Node(NamedTuple):
+    """An object or a list."""
+
+    place: Place
+    fields: list[Field]
+    at: _Standing
+
+
 class Reader:
     """Reads all of one result. The fields at the `shown` paths need prove nothing."""
 
@@ -79,11 +87,11 @@ class Reader:
         if not output.is_readable or at.depth > _NESTING_LIMIT or self._words_fail(output, at):
             return True
         role = Role.OTHER if output.words else None  # Its pairs have been read as words too.
-        standings: dict[Place, _Standing] = {(): at._replace(role=role, words=output.words[:1000])}
-        for place, node in walk(output.data):
-            if len(place) > DEPTH_LIMIT:
-                return True
-            if place in standings and self._node_fails(node, place, standings):
+        top = at._replace(role=role, words=output.words[:1000])
+        pending = [_Node((), fields_of(output.data, self._asked), top)]
+        while pending:
+            node = pending.pop()
+            if len(node.place) >= DEPTH_LIMIT or self._node_fails(node, pending):
                 return True
         return False
 
@@ -105,9 +113,9 @@ class Reader:
         is_judged = is_short or not self._asked.is_lookup
         return is_judged and prose.is_foreign_doubt(text, needs_word=not is_name)
 
-    def _node_fails(self, node: object, place: Place, standings: dict[Place, _Standing]) -> bool:
-        """Judge an object or a list, and note the standing of those inside it."""
-        at, every = standings.pop(place), fields_of(node, self._asked)
+    def _node_fails(self, node: _Node, pending: list[_Node]) -> bool:
+        """Judge an object or a list, and add those inside it to the pending ones."""
+        place, every, at = node
         keys = {field.key.lower() for field in every}
         fields = [field for field in every if field.role is not Role.ASIDE]
         if self._shown and not at.depth:
@@ -116,6 +124,7 @@ class Reader:
             fields = [f for f in fields if f.role is Role.ASKED or str(f.step) not in seen]
         at = at._replace(proven=at.proven or any(map(self._proves_success, fields)))
         items = sum(not field.key for field in every)
+        inner = []
         for field in fields:
             if not field.key and at.role is Role.MESSAGE:
                 field = field._replace(role=Role.MESSAGE)
@@ -126,13 +135,17 @@ class Reader:
             if field.text is None:
                 is_block = isinstance(field.value, dict) and field.value.get("type") == "text"
                 among = at.among if field.key or is_block else max(at.among, items)
-                standings[*place, field.step] = at._replace(among=among, role=field.role)
+                inside = at._replace(among=among, role=field.role)
+                inner.append(
+                    _Node((*place, field.step), fields_of(field.value, self._asked), inside)
+                )
             elif self._text_fails(field, field.text, keys, at):
                 return True
+        pending += inner
         return (
             (not at.proven and at.role in (None, Role.PAYLOAD) and _is_void(every))
             or self._act_fails(fields, keys, at)
-            or self._batch_fails(fields, at)
+            or self._batch_fails(fields, inner, at)
             or (len(place) < 2 and _foreign_record_fails(fields, at))
         )
 
@@ -146,6 +159,8 @@ class Reader:
         is_own, key = at.among < _MANY_RECORDS, field.key.lower()
         is_detail = at.role is not None and (at.proven or len(keys) > _FEW_FIELDS)
         match field.role:
+            case Role.NAME | Role.ERROR:
+                return False
             case Role.STATUS if key in ("state", "estado") and keys & _PLACES:
                 return False
             case Role.STATUS if _REGION.re.fullmatch(f"{key}={text}"):
@@ -165,8 +180,6 @@ class Reader:
                 return not (field.is_nothing or self._is_done(text))
             case Role.RESULT if _ONE_WORD.re.fullmatch(text):
                 return field.is_false or not (field.is_nothing or self._is_done(text))
-            case Role.NAME | Role.ERROR:
-                return False
             case Role.CONTENT if key != "note" and (is_detail or keys & {*_AUTHORS, "id", "id_"}):
                 is_message = False  # It is in a thing that was made or found, not in an envelope.
             case Role.RESULT | Role.PAYLOAD | Role.CONTENT:
@@ -185,6 +198,8 @@ class Reader:
     def _act_fails(self, fields: list[Field], keys: set[str], at: _Standing) -> bool:
         """Tell whether flags or counts say that the act did not take place, or not in full."""
         acts = [field for field in fields if field.role in (Role.ACT, Role.STATE, Role.EFFECT)]
+        if not acts:
+            return False
         is_small = len(keys) <= _FEW_FIELDS
         is_proven = any(f.role is Role.STATUS for f in fields) or "true" in (f.text for f in acts)
         is_made = self._asked.verb in ("create", "add", "new", "insert", "register")
@@ -210,7 +225,7 @@ class Reader:
         total = sum(amounts + _counts([field for field in fields if field.role is Role.SUCCESS]))
         return total < asked or not (total or (is_proven and not is_small))
 
-    def _batch_fails(self, fields: list[Field], at: _Standing) -> bool:
+    def _batch_fails(self, fields: list[Field], inner: list[_Node], at: _Standing) -> bool:
         """Judge the outcomes of a batch, where each must be like the rest."""
         others = [field for field in fields if field.role is Role.OTHER]
         if at.role in (None, *_OUTCOMES) and any(field.is_false for field in others):
@@ -218,13 +233,14 @@ class Reader:
             if is_flags or not fields[0].key:
                 return True
         columns = {"": [f.text or "" for f in others if f.text is not None]}
-        for field in (field for other in others for field in fields_of(other.value, self._asked)):
+        for field in (f for node in inner if node.at.role is Role.OTHER for f in node.fields):
             if field.text is not None and field.role in _OUTCOMES:
                 columns.setdefault(field.key, []).append(field.text)
         return any(
-            len(column) / 2 < sum(map(self._is_achieved, column)) > 1
+            len(column) / 2 < sum(map(self._is_achieved, column))
             and not all(map(self._is_done, column))
             for column in columns.values()
+            if len(column) > 2
         )
 
     def _is_achieved(self, outcome: str) -> bool:
@@ -248,14 +264,14 @@ class Reader:
 
 def _is_void(fields: list[Field]) -> bool:
     """An act that gives only a null, as in {"createOrder": null}, has made nothing."""
-    return [(f.value, f.role) for f in fields] in ([(None, Role.NAME)], [(None, Role.OTHER)])
+    is_null = len(fields) == 1 and fields[0].value is None
+    return is_null and fields[0].role in (Role.NAME, Role.OTHER)
 
 
 def _foreign_record_fails(fields: list[Field], at: _Standing) -> bool:
     """Keys that are not English hide which field is the status, so read the record as a text."""
     fields = [f for f in fields[:50] if f.key not in at.words and f.text is not None]
-    keys = (spaced(field.key) for field in fields if not _PROPER_NAME.re.search(field.key))
-    if not languages.is_foreign(" ".join(keys)):
+    if not _are_foreign(tuple(field.key for field in fields)):
         return False
     if any(f.is_nothing and f.text != "" and languages.says_done(f.key) for f in fields):
         return True
@@ -265,6 +281,11 @@ def _foreign_record_fails(fields: list[Field], at: _Standing) -> bool:
     )
     text = "\n".join(map(str, said))[: prose.DOCUMENT_LENGTH]
     return languages.shows_trouble(text) or not (at.proven or languages.says_done(text))
+
+
+@lru_cache(maxsize=256)
+def _are_foreign(keys: tuple[str, ...]) -> bool:
+    return languages.is_foreign(" ".join(spaced(k) for k in keys if not _PROPER_NAME.re.search(k)))
 
 
 def _counts(fields: list[Field]) -> list[float]:

@@ -149,18 +149,22 @@ def fields_of(node: object, asked: Asked) -> list[Field]:
     fields = []
     for step, value in node.items() if isinstance(node, dict) else items:
         key = step.partition(REPEAT_MARK)[0][-_KEY_LIMIT:] if isinstance(step, str) else ""
-        text = "" if isinstance(value, Opaque) and _SECRET.re.search(key) else _text(value)
+        text = _text(key, value)
         role = Role.ASIDE if text and asked.is_repeated_by(key, text) else _role(key)
         fields.append(Field(step, key, role, text, value))
     return fields
 
 
-def _text(value: object) -> str | None:
-    if isinstance(value, dict | list):
+def _text(key: str, value: object) -> str | None:
+    if isinstance(value, str):
+        return value.strip()
+    if isinstance(value, (dict, list)):
         return None if value else ""
-    if isinstance(value, bool | None):
+    if value is None or isinstance(value, bool):
         return str(value).lower()
-    return UNREADABLE if isinstance(value, Opaque) else (plain_text(value) or "").strip()
+    if isinstance(value, Opaque):
+        return "" if _SECRET.re.search(key) else UNREADABLE
+    return plain_text(value) or ""
 
 
 @lru_cache(maxsize=4096)
