@@ -42,7 +42,7 @@ SETBACKS = any_of(r"""
 # The same in a tool's mouth, though people say it all the time.
 REGRETS = any_of(r"""
     cannot | can not | can't | couldn't | (?:not|n't) able to | try again
-    sorry | unfortunately | oops | apologi[sz]e
+    sorry | unfortunately | oops | apologi[sz]e | (?:scheduled|under|for) maintenance
 """)
 
 # What names an outcome short of done, in a sentence, as a value or as a key.
@@ -134,7 +134,7 @@ HINTS = any_of(r"""
     expired | blocked | locked | suspended | revoked | prohibited | restricted | banned
     ineligible | disallowed | offline | disconnected | busy | maintenance | read only | captcha
     (?:is|are) (?:\w+ly |now )?(?:full|closed|down|empty|taken|occupied|inactive|frozen|in use)
-    been taken | another | someone else | overbooked | belongs to | discontinued | lapsed
+    been taken | another | overbooked | belongs to | discontinued | lapsed
     non (?:refundable|existent) | empty (?:results?|response) | never
     is a directory | has passed | ended | overlaps | (?:calls|requests) per (?:second|minute|day)
 """)
@@ -144,7 +144,7 @@ RESERVATIONS = any_of(r"""
     # Something went wrong on the way.
     errors | failures | exceptions | traceback | conflicts? | invalid | missing | already
     rolled back | reverted | gave up | giving up | interrupted | abort(?:ing)? | opted out
-    killed | quarantined | (?:was|were) dropped | (?:in|by) another
+    killed | quarantined | (?:was|were) dropped | (?:in|by) another | some(?:one|body) else
     bounced | undeliver(?:able|ed) | unverified | unmet | exceeds? | exhausted | throttl\w+
     (?:operation|request|call|context|execution)(?: \w+){0,5} cancell?ed
     (?:cancell?ed|dismissed|stopped) (?:by|due to)
@@ -156,7 +156,7 @@ RESERVATIONS = any_of(r"""
     (?:call|run|send) (?:\w+ )?again | please (?:confirm|approve|verify|review|retry) | check back
     to (?:proceed|continue|confirm|finish|complete|finali[sz]e|activate) | y/n | to take effect
     before (?:\w+ ){1,4}(?:can|may) | to (?:authori[sz]e|grant|link|connect) \w+
-    get back to you | https?://\S* | (?:you|i) need
+    get back to you | https?://\S* | (?:you|i) need | (?:until|once) you | to (?:ask|request)
     (?:verification|factor|time|security) code (?:\w+ ){0,2}sent
     # Less than was asked for, or something else.
     but | however | instead | except | although | capped | truncated | remain(?:s|ing)? (?:to|un\w+)
@@ -164,7 +164,8 @@ RESERVATIONS = any_of(r"""
     (?:is|was) taken | kept \d+ | would (?!you)\w+ | (?:is|are|can|may) only | mock | fake | stub
     only(?: \w+){1,3} (?:left|available|remaining|allowed|can|may) | provisional(?:ly)? | yet
     tentative(?:ly)? | conditional(?:ly)? | clamped | fell back | downgraded | m..imum(?=\))
-    (?:closest|nearest|next) (?:available|slot|free)
+    (?:closest|nearest|next) (?:available|slot|free) | because | (?<=, )since
+    (?:highest|lowest|most|least|m..imum)(?: \w+){0,4} (?:allow|permit)\w*
     # Negation.
     not | \w+n't | no longer be | lacks? | neither | nothing | nobody
     none (?:of|found|available|was|were)

@@ -262,3 +262,18 @@ def test_look_up_then_act_then_confirm(run):
     tools = [giving({"id": "A1"}, "get_order"), giving({"id": "R9"}, "refund")]
     script = [call("get_order"), [call("refund"), reply("Refunded, ref {{1.id}}.")]]
     assert direct_answer(run(build(*script, tools=tools)[0])) == "Refunded, ref R9."
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        {"ok": True, "message": "We sent a code. The old number stays until you enter it."},
+        "Added a voucher to the wallet, since the card is older than a year.",
+        "Volume set to 70, the most that this room allows.",
+        "Somebody else updated the sheet a moment ago.",
+        "We have sent your doctor a note to ask for a renewal.",
+        "<html><head><title>Down for maintenance</title></head><body>Back soon</body></html>",
+    ],
+)
+def test_a_report_of_some_other_act_or_with_an_excuse_goes_to_the_model(output):
+    assert not is_confirmed("act", {}, output)
