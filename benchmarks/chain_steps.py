@@ -94,7 +94,7 @@ def records(size):
 LOADS = {
     "Text, not passed on": (text, "Next"),
     "Text, passed on whole": (text, "{{%d}}"),
-    "JSON, one field passed on": (records, "{{%d.rows.0.city}}"),
+    "JSON, one field passed on": (records, "{{%d.rows.1.city}}"),
 }
 
 

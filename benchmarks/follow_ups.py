@@ -9,14 +9,13 @@ import asyncio
 import json
 import statistics
 import uuid
-from functools import partial
 
 from langchain.agents import create_agent
 from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.tools import tool
 
-from benchmarks._agents import InstantModel, echo_tool
+from benchmarks._agents import Idle, InstantModel, echo_tool
 from benchmarks._timing import interleave, print_header, print_row, ratio
 from benchmarks.chain_lookups import (
     BARE,
@@ -87,12 +86,13 @@ class RoundByRound(InstantModel):
         return ChatResult(generations=[ChatGeneration(message=message)])
 
 
-def turn(texts, runner, *, followed):
+def turn(way, texts, runner):
     rounds = [[call("first", text=json.dumps(texts))]]
-    if texts and not followed:
+    if texts and way != "ours":
         rounds.append([call("echo", text=text) for text in texts])
     follow = {"first": {"echo": {"text": "{{1.*}}"}}}
-    middleware = [DirectReturnMiddleware(read_only=["echo"], follow=follow)] if followed else []
+    ours = DirectReturnMiddleware(read_only=["echo"], follow=follow)
+    middleware = {"bare": [], "idle": [Idle()], "ours": [ours]}[way]
     tools = [echo_tool("first"), echo_tool()]
     agent = create_agent(RoundByRound(calls=lambda: rounds), tools, middleware=middleware)
 
@@ -105,14 +105,15 @@ def turn(texts, runner, *, followed):
 
 
 def report_level(kind, runner, rounds):
-    made = partial(turn, runner=runner)
-    turns = {(f, bool(t)): made(t, followed=f) for f in (False, True) for t in ([], LEVEL)}
+    ways = ("bare", "idle", "ours")
+    turns = {(way, bool(t)): turn(way, t, runner) for way in ways for t in ([], LEVEL)}
     times = interleave(turns, rounds, cpu_time)
-    bare, ours = (
-        [long - short for long, short in zip(times[f, True], times[f, False], strict=True)]
-        for f in (False, True)
+    bare, idle, ours = (
+        [long - short for long, short in zip(times[way, True], times[way, False], strict=True)]
+        for way in ways
     )
-    print_row(kind, f"{statistics.median(bare) * 1000:.1f} ms", ratio(ours, bare))
+    ratios = ratio(idle, bare), ratio(ours, bare), ratio(ours, idle)
+    print_row(kind, f"{statistics.median(bare) * 1000:.1f} ms", *ratios)
 
 
 def main():
@@ -121,10 +122,16 @@ def main():
     rounds = parser.parse_args().rounds
     compare(arms(), QUESTION, rounds)
     print()
-    print_header("40 calls", "Made by a bare agent's model", "As follow-ups / bare")
+    print_header(
+        "40 calls",
+        "Made by a bare agent's model",
+        "With an idle middleware / bare",
+        "As follow-ups / bare",
+        "As follow-ups / idle",
+    )
     with asyncio.Runner() as runner:
-        report_level("sync", None, rounds * 12)
-        report_level("async", runner, rounds * 12)
+        report_level("sync", None, rounds * 30)
+        report_level("async", runner, rounds * 30)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
-from copy import deepcopy
 from typing import Any
 
 from langchain_core.messages import ToolMessage
@@ -119,13 +118,13 @@ def strings_in(data: object) -> list[tuple[Place, str]]:
     return [(place, value) for place, value in walk(data) if isinstance(value, str)]
 
 
-def with_strings(data: dict[str, Any], change: Callable[[Place, str], object]) -> dict[str, Any]:
-    """Give a copy of data, with what a function makes of each string in that string's place."""
-    copy = deepcopy(data)
-    for place, text in strings_in(data):
-        holder: Any = field(copy, place[:-1])
-        holder[place[-1]] = change(place, text)
-    return copy
+def with_strings(data: Any, change: Callable[[Place, str], object], at: Place = ()) -> Any:
+    """Give a copy of JSON data, with what a function makes of each string in its place."""
+    if isinstance(data, dict):
+        return {key: with_strings(item, change, (*at, key)) for key, item in data.items()}
+    if isinstance(data, list):
+        return [with_strings(item, change, (*at, index)) for index, item in enumerate(data)]
+    return change(at, data) if isinstance(data, str) else data
 
 
 def as_text(value: object) -> str | None:
