@@ -31,7 +31,7 @@ test-live: .venv/.dev  ## Contacts the real weather and search services; never p
 
 # Set LOGS to a folder of real logs to measure `looks_failed` and the audit too, and RUNS to a
 # folder of saved runs to report their savings and play them back.
-bench: .venv/.dev .venv/.bench  ## About 35 minutes, on a machine that is otherwise idle
+bench: .venv/.dev .venv/.bench  ## About 45 minutes, on a machine that is otherwise idle
 	$(BIN)/python -m benchmarks.signal_price
 	$(BIN)/python -m benchmarks.overhead
 	$(BIN)/python -m benchmarks.scaling
