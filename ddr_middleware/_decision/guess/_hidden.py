@@ -18,6 +18,7 @@ from ddr_middleware._decision.guess._syntax import Output, scan
 _NESTING_LIMIT = 4  # of data inside a string inside data
 _FEW_FIELDS = 4  # An object this small is an answer, not a record.
 _MANY_RECORDS = 3
+_DOCUMENT_LINES = 6
 _PLACES = frozenset({"city", "zip", "postal_code", "postalcode", "country", "street", "county"})
 _TITLES = frozenset({"title", "subject", "topic", "task", "todo", "text", "summary", "description"})
 _NAMES = _TITLES | {"name", "content"}
@@ -110,8 +111,11 @@ class Reader:
             if prose.is_mere_fact(" ".join(news)):
                 return True
         is_name = at.role is Role.OTHER and not text.endswith((".", "。"))
-        is_judged = is_short or not self._asked.is_lookup
-        return is_judged and prose.is_foreign_doubt(text, needs_word=not is_name)
+        # A document that was looked up is content, in any language.
+        is_document = not is_short or text.count("\n") >= _DOCUMENT_LINES
+        return not (is_document and self._asked.is_lookup) and prose.is_foreign_doubt(
+            text, needs_word=not is_name
+        )
 
     def _node_fails(self, node: _Node, pending: list[_Node]) -> bool:
         """Judge an object or a list, and add those inside it to the pending ones."""

@@ -94,7 +94,7 @@ def test_a_field_arrives_equal_and_can_be_stored_or_the_chain_stops(value, schem
 @given(SCALARS.map(str), SCHEMAS)
 def test_a_whole_output_arrives_as_its_text_or_as_the_number_that_it_spells(text, schema):
     for got in passed(text, "{{1}}", schema):
-        if not schema or {"type": "string"} in schema.get("anyOf", ()):
+        if not schema or ("string" in str(schema) and "items" not in schema):
             assert str(got) == text
         elif not isinstance(got, list | dict | bool):
             assert Decimal(str(got)) == Decimal(text)
