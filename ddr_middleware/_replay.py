@@ -54,8 +54,10 @@ from ddr_middleware._stored import (
     has_reliable_status,
     is_direct_result,
     is_direct_return,
+    is_made,
     step_marker,
     step_of,
+    without_ours,
 )
 
 _REASONS = {reason.code: reason.value for reason in Reason}
@@ -136,10 +138,6 @@ def plain_values(result: ToolMessage) -> list[tuple[Place, str]]:
     values = ((at, v) for at, v in walk(content_data(result)) if at)
     plain = ((at, as_text(v)) for at, v in values if not isinstance(v, dict | list | bool | None))
     return [(at, text) for at, text in plain if text]
-
-
-def is_made(message: BaseMessage) -> bool:
-    return bool(step_of(message) or follow_up_of(message))
 
 
 def decline_of(message: BaseMessage) -> tuple[str | None, object]:

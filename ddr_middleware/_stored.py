@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from typing import Any, Literal
 
-from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
 
 # In a message's `response_metadata`.
 ANSWER_KEY = "direct_return"
@@ -129,6 +129,11 @@ def is_direct_return(message: BaseMessage) -> bool:
     )
 
 
+def given_arguments(call: ToolCall) -> dict[str, Any]:
+    """Give what a call asks of its tool. Under strict mode, null stands for what is left out."""
+    return {name: value for name, value in without_ours(call["args"]).items() if value is not None}
+
+
 def step_marker(chain_id: str, number: int) -> dict[str, Any]:
     return {"chain": chain_id, "step": number}
 
@@ -153,6 +158,15 @@ def follow_up_of(message: BaseMessage) -> dict[str, Any]:
     """
     marker = message.response_metadata.get(FOLLOW_KEY)
     return marker if isinstance(marker, dict) and isinstance(message, AIMessage) else {}
+
+
+def is_made(message: BaseMessage) -> bool:
+    """Tell whether a message has calls that we made in the model's place."""
+    return bool(step_of(message) or follow_up_of(message))
+
+
+def without_ours(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if name not in ARGUMENTS}
 
 
 def own_result(tool_name: str) -> str:

@@ -11,7 +11,7 @@ from ddr_middleware._data.reprs import DEPTH_LIMIT, Number, Rekeyed, plain_text
 from ddr_middleware._data.schemas import Schema
 from ddr_middleware._data.text import is_empty, text_blocks, text_of
 
-INTEGER_LIMIT = 2**63  # A checkpointer cannot store a larger one.
+_INTEGER_LIMIT = 2**63  # A checkpointer cannot store a larger one.
 
 _JSON_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*+)(?P<fraction>(?:\.[0-9]++)?(?:[eE][+-]?[0-9]++)?)")
 
@@ -48,7 +48,7 @@ def is_storable(arguments: object) -> bool:
         return False
     return not any(
         len(place) > DEPTH_LIMIT
-        or (isinstance(value, int) and not -INTEGER_LIMIT <= value < INTEGER_LIMIT)
+        or (isinstance(value, int) and not -_INTEGER_LIMIT <= value < _INTEGER_LIMIT)
         or (isinstance(value, dict) and not all(isinstance(key, str) for key in value))
         for place, value in walk(arguments)
     )
@@ -89,6 +89,6 @@ def _number(spelling: str, types: set[str]) -> int | float | None:
     fits_float = (not types or "number" in types) and Number(repr(as_float)).value == value
     if found["fraction"] and fits_float:
         return as_float
-    is_whole = -INTEGER_LIMIT <= value < INTEGER_LIMIT and value == int(value)
+    is_whole = -_INTEGER_LIMIT <= value < _INTEGER_LIMIT and value == int(value)
     is_taken = not types or "integer" in types or (fits_float and as_float == value)
     return int(value) if is_whole and is_taken else None

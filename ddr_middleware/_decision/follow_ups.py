@@ -22,7 +22,7 @@ from ddr_middleware._round.facts import Record, RoundFacts
 from ddr_middleware._round.messages import turn_up_to
 from ddr_middleware._round.plan import Step
 from ddr_middleware._round.rules import checked_call, list_path
-from ddr_middleware._stored import ARGUMENTS, FOLLOW_UP_CHARACTERS, Reason
+from ddr_middleware._stored import FOLLOW_UP_CHARACTERS, Reason, given_arguments
 
 MAX_LEVELS = 3
 MAX_FOLLOW_UPS = 40
@@ -70,8 +70,8 @@ def _of_one_rule(
         if next(source_objections(source, options), None):
             continue
         for call in _calls_after(source, round_, options):
-            if _key(call) not in made and _can_follow(call, round_):
-                due.setdefault(_key(call), (call, source.result.tool_call_id))
+            if (key := _key(call)) not in made and _can_follow(call, round_):
+                due.setdefault(key, (call, source.result.tool_call_id))
             if len(due) > room:
                 options.warn_once(
                     ("follow", source.tool),
@@ -177,6 +177,4 @@ def _can_follow(call: ToolCall, round_: RoundFacts) -> bool:
 
 
 def _key(call: ToolCall) -> _Key:
-    # Under strict mode a model writes null for each argument that it leaves out.
-    given = {k: v for k, v in call["args"].items() if v is not None and k not in ARGUMENTS}
-    return call["name"], json.dumps(given, sort_keys=True, default=str)
+    return call["name"], json.dumps(given_arguments(call), sort_keys=True, default=str)

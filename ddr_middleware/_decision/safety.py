@@ -9,7 +9,7 @@ from ddr_middleware._decision.answer import is_reworded
 from ddr_middleware._decision.outcomes import Declined
 from ddr_middleware._decision.success import succeeded
 from ddr_middleware._options import Options
-from ddr_middleware._round.facts import Exchange, Fate, Record, RoundFacts
+from ddr_middleware._round.facts import Chain, Exchange, Fate, Record, RoundFacts
 from ddr_middleware._round.messages import turn_up_to, was_written
 from ddr_middleware._round.plan import strings_at
 from ddr_middleware._stored import Reason, is_direct_result
@@ -24,10 +24,8 @@ def answer_objections(round_: RoundFacts, options: Options) -> Iterator[Declined
         yield Declined(Reason.RESPONSE_FORMAT)
     if ask and ask.malformed:
         yield Declined(Reason.MALFORMED_REQUEST)
-    if chain and chain.is_cut_off:
-        yield Declined(Reason.CHAIN_CUT_OFF)
-    if chain and chain.is_altered:
-        yield Declined(Reason.ALTERED)
+    if chain:
+        yield from chain_objections(chain)
     yield from irregularities(round_, round_.exchanges)
     if round_.follow_ups and (round_.placeholders or not round_.replies):
         # The model read the follow-ups as part of a result, and may mean them too.
@@ -40,6 +38,14 @@ def answer_objections(round_: RoundFacts, options: Options) -> Iterator[Declined
         yield from _unpassed(round_.records[:-1], round_, options)
     for record in round_.records:
         yield from _objections_to_use(record, round_, options)
+
+
+def chain_objections(chain: Chain) -> Iterator[Declined]:
+    """Find why a chain is not known to be the one that the model wrote."""
+    if chain.is_cut_off:
+        yield Declined(Reason.CHAIN_CUT_OFF)
+    if chain.is_altered:
+        yield Declined(Reason.ALTERED)
 
 
 def passing_objections(round_: RoundFacts, options: Options, *, to_act: bool) -> Iterator[Declined]:

@@ -10,7 +10,7 @@ from ddr_middleware._data.placeholders import Placeholder
 from ddr_middleware._data.schemas import ends_the_turn
 from ddr_middleware._decision.outcomes import Declined, Steps
 from ddr_middleware._decision.references import Filler, UnusableReferenceError
-from ddr_middleware._decision.safety import passing_objections, source_objections
+from ddr_middleware._decision.safety import chain_objections, passing_objections, source_objections
 from ddr_middleware._options import Options
 from ddr_middleware._round.facts import Chain, RoundFacts
 from ddr_middleware._round.plan import Step
@@ -39,10 +39,7 @@ def next_steps(round_: RoundFacts, chain: Chain, options: Options) -> Steps | De
 def _objections(
     round_: RoundFacts, chain: Chain, options: Options, *, to_act: bool
 ) -> Iterator[Declined]:
-    if chain.is_cut_off:
-        yield Declined(Reason.CHAIN_CUT_OFF)
-    if chain.is_altered:
-        yield Declined(Reason.ALTERED)
+    yield from chain_objections(chain)
     if chain.problem:
         yield Declined(Reason.BAD_CHAIN, detail=chain.problem)
     yield from passing_objections(round_, options, to_act=to_act)

@@ -23,10 +23,9 @@ from ddr_middleware._decision.arguments import Asked
 from ddr_middleware._decision.guess import fails_hidden, fails_shown, looks_failed
 from ddr_middleware._options import Options
 from ddr_middleware._round.facts import Record
-from ddr_middleware._stored import FLAG_ARGUMENT, REPLY_ARGUMENT, has_reliable_status
+from ddr_middleware._stored import has_reliable_status, without_ours
 from ddr_middleware._upstream import undispatched
 
-_OUR_ARGUMENTS = (FLAG_ARGUMENT, REPLY_ARGUMENT)
 _WALK_LIMIT = 1000
 _NAMES_LIMIT = 30
 _NAME_LIMIT = 60
@@ -62,8 +61,7 @@ def succeeded(
 
 def _asked(record: Record) -> Asked:
     name, arguments = undispatched(record.tool, record.call["args"])
-    given = arguments if isinstance(arguments, dict) else {}
-    given = {key: value for key, value in given.items() if key not in _OUR_ARGUMENTS}
+    given = without_ours(arguments) if isinstance(arguments, dict) else {}
     return Asked(str(name), given, text_of(record.result) or "")
 
 

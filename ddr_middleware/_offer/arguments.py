@@ -9,7 +9,7 @@ from langchain_core.tools import BaseTool
 from ddr_middleware._data.schemas import Tool, parameters_of
 from ddr_middleware._offer.tools import REPLY_DESCRIPTION, Tools
 from ddr_middleware._options import Options
-from ddr_middleware._stored import ARGUMENTS, FLAG_ARGUMENT, REPLY_ARGUMENT
+from ddr_middleware._stored import ARGUMENTS, FLAG_ARGUMENT, REPLY_ARGUMENT, without_ours
 
 # Plain types: some providers refuse a union with null.
 _FLAG = {
@@ -57,7 +57,7 @@ class ArgumentTrigger:
         if ARGUMENTS.isdisjoint(arguments) or not self.is_widened(request.tool):
             return request
         call = request.tool_call.copy()
-        call["args"] = {name: value for name, value in arguments.items() if name not in ARGUMENTS}
+        call["args"] = without_ours(arguments)
         return request.override(tool_call=call)
 
     def _widened(self, tool: BaseTool) -> BaseTool | None:

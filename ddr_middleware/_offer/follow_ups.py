@@ -9,7 +9,7 @@ from itertools import pairwise
 from langchain_core.messages import AIMessage, AnyMessage, ToolCall, ToolMessage
 
 from ddr_middleware._offer.parts import Part, arguments_of, extended, headed, parts_of
-from ddr_middleware._stored import FOLLOW_UP_CHARACTERS, follow_up_of, step_of
+from ddr_middleware._stored import FOLLOW_UP_CHARACTERS, follow_up_of, is_made
 
 FOLLOW_UP_HEADING = "Also called {}({}):"
 
@@ -23,7 +23,7 @@ def with_follow_ups(messages: list[AnyMessage]) -> list[AnyMessage]:
     spoken = (
         index
         for index, message in enumerate(messages)
-        if message.type == "ai" and not (follow_up_of(message) or step_of(message))
+        if message.type == "ai" and not is_made(message)
     )
     rounds = (messages[start:end] for start, end in pairwise([0, *spoken, len(messages)]))
     sent = [

@@ -24,13 +24,13 @@ from ddr_middleware._round.messages import exchange_before, was_written
 from ddr_middleware._round.plan import strings_at
 from ddr_middleware._round.state import run_notes
 from ddr_middleware._stored import (
-    ARGUMENTS,
     BAD_CHAIN,
     CHAIN_KEY,
     PLACEHOLDER_REFUSAL,
     RAN_FOR_KEY,
     RAN_KEY,
     follow_up_of,
+    given_arguments,
     origin,
     own_result,
     ran,
@@ -110,14 +110,7 @@ def _is_as_written(request: ToolCallRequest) -> bool:
     name = request.tool.name if request.tool else call["name"]
     if written is None or name != written["name"]:
         return False
-    given, used = (
-        {
-            key: value
-            for key, value in arguments.items()
-            if value is not None and key not in ARGUMENTS
-        }
-        for arguments in (written["args"], call["args"])
-    )
+    given, used = given_arguments(written), given_arguments(call)
     try:
         is_kept = all(key in used and used[key] == value for key, value in given.items())
     except ValueError:  # Middleware has put in an array, which compares item by item.

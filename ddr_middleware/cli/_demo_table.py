@@ -6,7 +6,7 @@ from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.messages.ai import UsageMetadata
 
 from ddr_middleware import is_direct_return
-from ddr_middleware._stored import follow_up_of, step_of
+from ddr_middleware._stored import is_made
 from ddr_middleware.cli._terminal import table
 
 _Run = Sequence[BaseMessage]
@@ -20,8 +20,7 @@ SIMULATED_SPEED = (
 
 
 def is_model_call(message: BaseMessage) -> bool:
-    is_ours = is_direct_return(message) or step_of(message) or follow_up_of(message)
-    return isinstance(message, AIMessage) and not is_ours
+    return isinstance(message, AIMessage) and not (is_direct_return(message) or is_made(message))
 
 
 def comparison(runs: Mapping[str, tuple[_Run, _Run]], *, timed: bool) -> str:

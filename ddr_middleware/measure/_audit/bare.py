@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
 
-from ddr_middleware._replay import ARGUMENTS, Options, follow_up_of, is_made, plan_of
+from ddr_middleware._replay import Options, follow_up_of, is_made, plan_of, without_ours
 from ddr_middleware.measure._audit.rule import words
 from ddr_middleware.measure._audit.sizes import texts
 
@@ -69,8 +69,7 @@ def bare_rounds(
                 level = len(rounds)
             elif not follow_up_of(message):
                 level = next(depths, level)
-            own = {name: value for name, value in call["args"].items() if name not in ARGUMENTS}
-            rounds[level].append(({**call, "args": own}, result))
+            rounds[level].append(({**call, "args": without_ours(call["args"])}, result))
     return list(rounds.values())
 
 
