@@ -126,9 +126,12 @@ class Options:
         return tool_name not in self.ignore and (self.allow is None or tool_name in self.allow)
 
     def warn_once(self, about: object, message: str, *arguments: object) -> None:
-        if about not in self._warned:
+        if self.may_warn(about):
             self.never_warn(about)
             logging.getLogger("ddr_middleware").warning(message, *arguments)
+
+    def may_warn(self, about: object) -> bool:
+        return about not in self._warned
 
     def never_warn(self, about: object) -> None:
         self._warned.add(about)

@@ -10,7 +10,7 @@ from ddr_middleware._data.markdown import as_markdown, for_people
 from ddr_middleware._data.placeholders import Placeholder, UnresolvedPlaceholderError, render
 from ddr_middleware._data.tables import has_no_rows, is_cut
 from ddr_middleware._data.text import is_empty, text_of
-from ddr_middleware._decision.outcomes import Answer, Declined
+from ddr_middleware._decision.outcomes import RAW_JSON, Answer, Declined
 from ddr_middleware._decision.typed import structured
 from ddr_middleware._options import EVERY_TOOL, Formatter, Options
 from ddr_middleware._round.facts import Record, RoundFacts
@@ -140,6 +140,8 @@ class _Writer:
     def _is_raw_json(self, record: Record) -> bool:
         is_chosen = self._options.formatters.keys() & {record.tool, EVERY_TOOL}
         if is_chosen or _is_fit_to_show(record, self._round):
+            return False
+        if not self._options.may_warn((RAW_JSON, record.tool)):  # Then spare the parsing.
             return False
         opens_as_json = (self._wholes[record.number] or "").lstrip().startswith(("[", "{"))
         return opens_as_json and isinstance(content_data(record.result), dict | list)

@@ -6,6 +6,8 @@ from langchain_core.messages import ToolCall
 
 from ddr_middleware._stored import Reason, Trigger
 
+RAW_JSON = "raw JSON"  # With a tool's name, what that warning is about.
+
 _DETAIL_LIMIT = 200
 
 
@@ -41,7 +43,8 @@ class Answer:
 
     Attributes:
         is_formatted: Whether a formatter says something other than the results do.
-        raw_json_tools: The tools whose JSON the model asked to show, with no formatter chosen.
+        raw_json_tools: The tools whose JSON the model asked to show, with no formatter chosen
+            and no warning given yet.
         unless_forced: What speaks against it, though `decide` may overrule that.
         structured: The value for the agent's `response_format`, if it has one.
     """

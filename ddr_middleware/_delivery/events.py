@@ -9,7 +9,15 @@ from langchain_core.callbacks import adispatch_custom_event, dispatch_custom_eve
 from langchain_core.runnables.config import ensure_config
 
 from ddr_middleware import _upstream
-from ddr_middleware._decision.outcomes import Answer, Calls, Declined, FollowUps, Outcome, Steps
+from ddr_middleware._decision.outcomes import (
+    RAW_JSON,
+    Answer,
+    Calls,
+    Declined,
+    FollowUps,
+    Outcome,
+    Steps,
+)
 from ddr_middleware._decision.verdict import Verdict
 from ddr_middleware._options import Options
 
@@ -42,7 +50,7 @@ async def areport(verdict: Verdict) -> None:
 def warn_of_raw_json(verdict: Verdict, options: Options) -> None:
     for tool in (t for o in verdict.outcomes if isinstance(o, Answer) for t in o.raw_json_tools):
         options.warn_once(
-            ("raw JSON", tool),
+            (RAW_JSON, tool),
             'The model asked to show the raw JSON of %r. Pass formatters={"*": as_markdown} to lay '
             "it out for people, or formatters={%r: None} to keep it as it is.",
             tool,

@@ -14,7 +14,7 @@ from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolCal
 
 from ddr_middleware._offer.parts import Part, arguments_of, extended, headed, joined, parts_of
 from ddr_middleware._options import Options
-from ddr_middleware._round.plan import BadChainError, Step, chain_calls, read_plan
+from ddr_middleware._round.plan import MAX_STEPS, BadChainError, Step, chain_calls, read_plan
 from ddr_middleware._stored import (
     ANSWER_KEY,
     CHAIN_NAME,
@@ -161,10 +161,11 @@ class Folder:
         if not shown.own:  # A summary has taken the place of the model's call.
             return [HumanMessage(_cut_off(steps, shown, stop))]
         call = chain_calls(cast("AIMessage", (whole.own or shown.own)[0]))[0]
-        written: Sequence[Step] = ()
-        with suppress(BadChainError):
-            written = read_plan(call, self.options).written
-        steps = _with_deleted(steps, written, whole)
+        # A trimmer may take steps from the state itself. A later one shows that they ran.
+        reached = step_of(whole.made[-1]).get("step", 0) if whole.made else 0
+        if deleted := set(range(1, min(reached, MAX_STEPS + 1))) - {step.number for step in steps}:
+            steps += (_trimmed(step) for step in self._written(call) if step.number in deleted)
+        steps.sort(key=lambda step: step.number)
 
         def combined(result: AnyMessage) -> AnyMessage:
             if not isinstance(result, ToolMessage) or result.tool_call_id != call["id"]:
@@ -176,10 +177,15 @@ class Folder:
             # With no step and no stop, a client may have sent the thread back without our markers.
             if ANSWER_KEY not in whole.marks and (steps or stop):
                 made = {step.number for step in steps}
-                parts += not_run([step for step in written if step.number not in made], stop)
+                parts += not_run([s for s in self._written(call) if s.number not in made], stop)
             return result.model_copy(update={"content": joined(parts or [CHAIN_RESULT])})
 
         return list(map(combined, shown.own))
+
+    def _written(self, call: ToolCall) -> Sequence[Step]:
+        with suppress(BadChainError):
+            return read_plan(call, self.options).written
+        return ()
 
 
 def _steps(whole: _Stretch, shown: _Stretch) -> Iterator[_Made]:
@@ -203,16 +209,9 @@ def _steps(whole: _Stretch, shown: _Stretch) -> Iterator[_Made]:
             )
 
 
-def _with_deleted(steps: list[_Made], written: Sequence[Step], whole: _Stretch) -> list[_Made]:
-    """Add the steps that a trimmer took from the state itself. A later one shows that they ran."""
-    reached = step_of(whole.made[-1]).get("step", 0) if whole.made else 0
-    kept = {step.number for step in steps}
-    deleted = [
-        _Made(s.number, [ToolCall(name=s.tool, args={}, id=None)], [_TRIMMED], False, False)
-        for s in written
-        if s.number < reached and s.number not in kept
-    ]
-    return sorted([*steps, *deleted], key=lambda step: step.number)
+def _trimmed(step: Step) -> _Made:
+    call = ToolCall(name=step.tool, args={}, id=None)
+    return _Made(step.number, [call], [_TRIMMED], has_failed=False, is_latest=False)
 
 
 def _reports(steps: Sequence[_Made], stop: _Marks) -> Iterator[Part]:
