@@ -39,6 +39,16 @@ class InstantModel(BaseChatModel):
         return self._generate(messages)
 
 
+class RoundByRound(InstantModel):
+    """Makes one of its lists of calls for each request, and then answers."""
+
+    def _generate(self, messages, stop=None, run_manager=None, **kwargs):
+        left = self.calls()[sum(message.type == "ai" for message in messages) :]
+        made = [made | {"id": uuid.uuid4().hex} for round_ in left[:1] for made in round_]
+        message = AIMessage("" if made else "Done.", tool_calls=made)
+        return ChatResult(generations=[ChatGeneration(message=message)])
+
+
 def echo_tool(name="echo", **options):
     def echo(text: str) -> str:
         """Give the text back."""

@@ -9,9 +9,15 @@ from itertools import repeat
 
 from langchain.agents import create_agent
 from langchain_core.messages import AIMessage
-from langchain_core.tools import StructuredTool, ToolException
 
-from benchmarks._recorded import _turns, call_key, covers, recorded_outputs
+from benchmarks._recorded import (
+    _turns,
+    call_key,
+    covers,
+    next_result,
+    recorded_outputs,
+    recorded_tool,
+)
 from ddr_middleware import DirectReturnMiddleware
 from ddr_middleware.testing import ScriptedChatModel
 
@@ -44,7 +50,7 @@ class Player:
     def play(self, line):
         middleware = eval(line, {"DirectReturnMiddleware": DirectReturnMiddleware})
         specs = [tool["function"] for tool in self._run["tools"]]
-        tools = [self._tool(spec) for spec in specs if spec["name"] != SIGNAL]
+        tools = [recorded_tool(spec, self._result) for spec in specs if spec["name"] != SIGNAL]
         model = ScriptedChatModel(repeat(self._say))
         agent, messages = create_agent(model, tools, middleware=[middleware]), []
         for opening, said in _turns(self._run["messages"]):
@@ -65,22 +71,8 @@ class Player:
                 return calls[0]["args"].get("reply") or messages[-1].text
         return "The recording has no answer here."
 
-    def _tool(self, spec):
-        def give(**arguments):
-            key = call_key(spec["name"], arguments)
-            if key not in self._asked:
-                self._followed.add(key)
-            own = self._outputs.get(key)
-            result = own and (own.pop(0) if len(own) > 1 else own[0])
-            result = result or self._fallbacks.get(key) or self._fallbacks[spec["name"]]
-            if result.status == "error":
-                raise ToolException(result.text)
-            return result.content
-
-        return StructuredTool(
-            name=spec["name"],
-            description=spec["description"],
-            args_schema=spec["parameters"],
-            func=give,
-            handle_tool_error=True,
-        )
+    def _result(self, key):
+        if key not in self._asked:
+            self._followed.add(key)
+        own = next_result(self._outputs.get(key))
+        return own or self._fallbacks.get(key) or self._fallbacks[key[0]]

@@ -97,13 +97,21 @@ def _turns(messages):
 
 
 def _tool(spec, outputs):
+    return recorded_tool(spec, lambda key: next_result(outputs.get(key)))
+
+
+def next_result(results):
+    """Give a call's results in order, and then its last one again."""
+    return results and (results.pop(0) if len(results) > 1 else results[0])
+
+
+def recorded_tool(spec, result_for):
+    """Make a tool that gives what a function finds for each call's `call_key`."""
+
     def give(**arguments):
-        results = outputs.get(call_key(spec["name"], arguments))
-        if not results:
-            raise ToolException(UNRECORDED)
-        result = results.pop(0) if len(results) > 1 else results[0]
-        if result.status == "error":
-            raise ToolException(result.text)
+        result = result_for(call_key(spec["name"], arguments))
+        if not result or result.status == "error":
+            raise ToolException(result.text if result else UNRECORDED)
         return result.content
 
     properties = _without_ours(spec["parameters"]["properties"])

@@ -13,6 +13,10 @@ def timed(function, clock=time.perf_counter):
     return clock() - started
 
 
+def cpu_time(function):
+    return timed(function, time.process_time)
+
+
 def interleave(arms, rounds, measure=timed, warm_up=True):
     """Measure each arm once a round, in a seeded random order. Give the values by arm."""
     order, values = random.Random(0), {name: [] for name in arms}

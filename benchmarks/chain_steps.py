@@ -4,17 +4,12 @@ import argparse
 import asyncio
 import json
 import statistics
-import time
-import uuid
-from functools import partial
 
 from langchain.agents import create_agent
-from langchain_core.messages import AIMessage
-from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.tools import StructuredTool
 
-from benchmarks._agents import InstantModel, echo_tool
-from benchmarks._timing import interleave, print_header, print_row, ratio, timed
+from benchmarks._agents import RoundByRound, echo_tool
+from benchmarks._timing import cpu_time, interleave, print_header, print_row, ratio
 from ddr_middleware import DirectReturnMiddleware
 from ddr_middleware.testing import call, chain
 
@@ -23,24 +18,12 @@ SIZES = (10_000, 100_000, 1_000_000)
 ROW = {"id": 7, "item": "Desk lamp", "city": "Lyon"}
 LINE = "One more line of an ordinary file.\n"
 
-cpu_time = partial(timed, clock=time.process_time)
-
-
-class OneAtATime(InstantModel):
-    """Makes one of its calls for each request, and then answers."""
-
-    def _generate(self, messages, stop=None, run_manager=None, **kwargs):
-        left = self.calls()[len(messages) // 2 :]
-        made = [made | {"id": uuid.uuid4().hex} for made in left[:1]]
-        message = AIMessage("" if made else "Done.", tool_calls=made)
-        return ChatResult(generations=[ChatGeneration(message=message)])
-
 
 def turn(steps, tools, *, middleware=True, chained=True, runner=None):
     """Give a function that runs these steps as one turn."""
-    calls = [chain(*steps)] if chained else steps
+    rounds = [[chain(*steps)]] if chained else [[step] for step in steps]
     ours = [DirectReturnMiddleware(chain=True)] if middleware else []
-    agent = create_agent(OneAtATime(calls=lambda: calls), tools, middleware=ours)
+    agent = create_agent(RoundByRound(calls=lambda: rounds), tools, middleware=ours)
 
     def run():
         asked = {"messages": "Go"}

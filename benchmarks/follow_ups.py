@@ -8,15 +8,12 @@ import argparse
 import asyncio
 import json
 import statistics
-import uuid
 
 from langchain.agents import create_agent
-from langchain_core.messages import AIMessage
-from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.tools import tool
 
-from benchmarks._agents import Idle, InstantModel, echo_tool
-from benchmarks._timing import interleave, print_header, print_row, ratio
+from benchmarks._agents import Idle, RoundByRound, echo_tool
+from benchmarks._timing import cpu_time, interleave, print_header, print_row, ratio
 from benchmarks.chain_lookups import (
     BARE,
     BATCHED,
@@ -28,7 +25,6 @@ from benchmarks.chain_lookups import (
     interpreter,
     read_and_answer,
 )
-from benchmarks.chain_steps import cpu_time
 from ddr_middleware import DirectReturnMiddleware
 from ddr_middleware.testing import call
 
@@ -74,16 +70,6 @@ def arms():
         PEER: ([], [interpreter(*tools)], [[call("eval", code=code)], read_and_answer]),
         "Follow-ups": (tools, [ours], [find, read_and_answer]),
     }
-
-
-class RoundByRound(InstantModel):
-    """Makes one of its lists of calls for each request, and then answers."""
-
-    def _generate(self, messages, stop=None, run_manager=None, **kwargs):
-        left = self.calls()[sum(message.type == "ai" for message in messages) :]
-        made = [made | {"id": uuid.uuid4().hex} for round_ in left[:1] for made in round_]
-        message = AIMessage("" if made else "Done.", tool_calls=made)
-        return ChatResult(generations=[ChatGeneration(message=message)])
 
 
 def turn(way, texts, runner):

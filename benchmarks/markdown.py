@@ -13,7 +13,6 @@ import json
 import math
 import re
 import statistics
-import time
 from collections import Counter
 from functools import partial
 from pathlib import Path
@@ -23,7 +22,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from benchmarks._agents import echo_tool
 from benchmarks._recorded import conversations
-from benchmarks._timing import interleave, print_header, print_row, ratio, timed
+from benchmarks._timing import cpu_time, interleave, print_header, print_row, ratio
 from benchmarks._usage import schema_tokens
 from ddr_middleware import as_markdown, with_fields
 from tests.support.rendering import pieces, spaced
@@ -137,7 +136,7 @@ def speed():
             size: partial(laid_out, json.dumps(list(map(record, range(size))), separators=",:"))
             for size in (count, 10 * count)
         }
-        few, many = interleave(arms, 7, partial(timed, clock=time.process_time)).values()
+        few, many = interleave(arms, 7, cpu_time).values()
         medians = (f"{statistics.median(seconds):.3f}" for seconds in (few, many))
         print_row(name, count, *medians, ratio(many, few))
 

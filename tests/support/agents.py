@@ -1,6 +1,7 @@
 """Small tools and a real agent around a script."""
 
 import asyncio
+import itertools
 
 from langchain.agents import create_agent
 from langchain.agents.middleware import AgentMiddleware
@@ -154,3 +155,14 @@ def told(model, request=-1):
     """Give the result that the model got for its latest chain."""
     messages = model.requests[request].messages
     return next(m for m in reversed(messages) if m.type == "tool" and m.name == "run_steps").content
+
+
+def assert_paired_and_growing(state, model, marker):
+    """Every call has one result, each request extends the last, and none holds this marker."""
+    for messages in (state["messages"], *(request.messages for request in model.requests)):
+        made = [c["id"] for m in messages if m.type == "ai" for c in m.tool_calls]
+        assert [m.tool_call_id for m in messages if m.type == "tool"] == made
+    for earlier, later in itertools.pairwise(model.requests):
+        assert later.tools == earlier.tools
+        assert later.messages[: len(earlier.messages)] == earlier.messages
+        assert not any(marker in m.response_metadata for m in later.messages)

@@ -15,7 +15,17 @@ from ddr_middleware import DirectReturnMiddleware
 from ddr_middleware._options import Options
 from ddr_middleware._round.plan import BadChainError, read_plan
 from ddr_middleware.testing import ScriptedChatModel, call, chain
-from tests.support.agents import SIGNAL, THREAD, broken, chained, giving, reply, steps_made, told
+from tests.support.agents import (
+    SIGNAL,
+    THREAD,
+    assert_paired_and_growing,
+    broken,
+    chained,
+    giving,
+    reply,
+    steps_made,
+    told,
+)
 
 OUTPUTS = {
     "word": "K7",
@@ -94,13 +104,7 @@ def test_an_output_is_passed_on_once_and_joins_a_string_only_if_it_is_plain(step
 )
 def test_every_call_has_one_result_and_each_request_extends_the_last(chains, history, shadow):
     state, model = play(*chains, history=history, shadow=shadow)
-    for messages in (state["messages"], *(request.messages for request in model.requests)):
-        made = [c["id"] for m in messages if m.type == "ai" for c in m.tool_calls]
-        assert [m.tool_call_id for m in messages if m.type == "tool"] == made
-    for earlier, later in itertools.pairwise(model.requests):
-        assert later.tools == earlier.tools
-        assert later.messages[: len(earlier.messages)] == earlier.messages
-        assert not any("direct_return_step" in m.response_metadata for m in later.messages)
+    assert_paired_and_growing(state, model, "direct_return_step")
 
 
 WORDS = st.sampled_from(["tool", "args", "take", "run_steps", "return_direct", "{{1}}", "{{9.a}}"])

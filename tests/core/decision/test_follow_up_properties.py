@@ -12,7 +12,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 
 from ddr_middleware import DirectReturnMiddleware
 from ddr_middleware.testing import ScriptedChatModel, call, chain
-from tests.support.agents import SIGNAL, THREAD
+from tests.support.agents import SIGNAL, THREAD, assert_paired_and_growing
 from tests.support.shop import levels
 
 LOOKUPS = ["a", "b", "c", "hidden"]
@@ -96,10 +96,4 @@ def test_each_argument_is_a_value_that_its_rule_names_and_is_never_expanded(foll
 @given(RULES, IDS, st.lists(ROUNDS, min_size=1, max_size=2))
 def test_every_call_has_one_result_and_each_request_extends_the_last(follow, ids, rounds):
     state, model, _ = play(follow, ids, *rounds)
-    for messages in (state["messages"], *(request.messages for request in model.requests)):
-        made = [c["id"] for m in messages if m.type == "ai" for c in m.tool_calls]
-        assert [m.tool_call_id for m in messages if m.type == "tool"] == made
-    for earlier, later in itertools.pairwise(model.requests):
-        assert later.tools == earlier.tools
-        assert later.messages[: len(earlier.messages)] == earlier.messages
-        assert not any("direct_return_follow" in m.response_metadata for m in later.messages)
+    assert_paired_and_growing(state, model, "direct_return_follow")
