@@ -26,8 +26,8 @@ from langchain_core.tools import StructuredTool
 from benchmarks._agents import echo_tool
 from benchmarks._timing import print_header, print_row
 from ddr_middleware import DirectReturnMiddleware, is_direct_return, looks_failed
-from ddr_middleware._data.fields import is_repr, read
 from ddr_middleware._decision.guess import fails_shown
+from ddr_middleware._results.fields import is_repr, read
 from ddr_middleware.testing import ScriptedChatModel, call, chain
 
 # Each opening selects a scanner, and each unit starts a match that never completes.

@@ -12,7 +12,7 @@ from langchain_core.tools import StructuredTool
 from benchmarks._agents import InstantModel, history
 from benchmarks._timing import interleave, print_header, print_row, ratio
 from ddr_middleware import DirectReturnMiddleware, is_direct_return
-from ddr_middleware._data.placeholders import UnresolvedPlaceholderError, render
+from ddr_middleware._results.placeholders import UnresolvedPlaceholderError, render
 
 MEGABYTE = 1_000_000
 LINE = "One more line of an ordinary file.\n"

@@ -1,11 +1,11 @@
 """Dynamic direct return for LangChain agents: skip the model call that only repeats a result."""
 
-from ddr_middleware._data.markdown import as_markdown
 from ddr_middleware._decision.guess import looks_failed
 from ddr_middleware._decision.model_judge import ModelJudge
 from ddr_middleware._decision.vote import ToolRound
 from ddr_middleware._middleware import DirectReturnMiddleware
 from ddr_middleware._offer.with_fields import with_fields
+from ddr_middleware._results.markdown import as_markdown
 from ddr_middleware._round.facts import result_data
 from ddr_middleware._stored import direct_result, is_direct_return
 

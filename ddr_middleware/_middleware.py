@@ -17,7 +17,6 @@ from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.runnables.config import run_in_executor
 
 from ddr_middleware import _upstream
-from ddr_middleware._data.schemas import name_of
 from ddr_middleware._decision.guess import looks_failed
 from ddr_middleware._decision.outcomes import Answer
 from ddr_middleware._decision.verdict import conclude, propose
@@ -45,6 +44,7 @@ from ddr_middleware._options import (
     warn_of_idle_rules,
     warn_of_misspelt_names,
 )
+from ddr_middleware._results.schemas import name_of
 from ddr_middleware._round.facts import RoundFacts
 from ddr_middleware._round.request import read_request, watch
 from ddr_middleware._round.rules import Rule, checked_rules

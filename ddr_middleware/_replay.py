@@ -12,9 +12,6 @@ from typing import Literal, TypeGuard, cast
 
 from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, ToolCall, ToolMessage
 
-from ddr_middleware._data.fields import Place, as_text, content_data, walk
-from ddr_middleware._data.reprs import read_repr
-from ddr_middleware._data.text import SEPARATOR, excerpt, text_of
 from ddr_middleware._decision.follow_ups import MAX_FOLLOW_UPS, MAX_LEVELS
 from ddr_middleware._decision.guess import fails_shown
 from ddr_middleware._decision.outcomes import Answer, Declined
@@ -27,6 +24,9 @@ from ddr_middleware._offer.follow_ups import FOLLOW_UP_HEADING, with_follow_ups
 from ddr_middleware._offer.tools import CHAIN_DESCRIPTION, Tools, own_tools, signal_tool
 from ddr_middleware._offer.with_fields import FIELDS_HEADING
 from ddr_middleware._options import SIGNAL_NAME, Options, require
+from ddr_middleware._results.fields import Place, as_text, content_data, walk
+from ddr_middleware._results.reprs import read_repr
+from ddr_middleware._results.text import SEPARATOR, excerpt, text_of
 from ddr_middleware._round.asking import Ask, sets_flag
 from ddr_middleware._round.facts import Exchange, RoundFacts
 from ddr_middleware._round.messages import read_round

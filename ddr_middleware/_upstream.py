@@ -16,7 +16,7 @@ from langchain_core.tools import BaseTool
 from langgraph.prebuilt.tool_node import ToolInvocationError
 from langsmith import get_current_run_tree
 
-from ddr_middleware._data.text import text_of
+from ddr_middleware._results.text import text_of
 
 _Message = TypeVar("_Message", bound=BaseMessage)
 

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from ddr_middleware._data.escaping import LayoutError, Markdown, stacked
-from ddr_middleware._data.fields import as_text, content_data, field, is_repr
-from ddr_middleware._data.markdown import as_markdown, for_people
-from ddr_middleware._data.placeholders import Placeholder, UnresolvedPlaceholderError, render
-from ddr_middleware._data.tables import has_no_rows, is_cut
-from ddr_middleware._data.text import is_empty, text_of
 from ddr_middleware._decision.outcomes import RAW_JSON, Answer, Declined
 from ddr_middleware._decision.typed import structured
 from ddr_middleware._options import EVERY_TOOL, Formatter, Options
+from ddr_middleware._results.escaping import LayoutError, Markdown, stacked
+from ddr_middleware._results.fields import as_text, content_data, field, is_repr
+from ddr_middleware._results.markdown import as_markdown, for_people
+from ddr_middleware._results.placeholders import Placeholder, UnresolvedPlaceholderError, render
+from ddr_middleware._results.tables import has_no_rows, is_cut
+from ddr_middleware._results.text import is_empty, text_of
 from ddr_middleware._round.facts import Record, RoundFacts
 from ddr_middleware._round.plan import strings_at
 from ddr_middleware._stored import Reason, is_direct_result

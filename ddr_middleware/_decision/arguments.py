@@ -8,9 +8,9 @@ from datetime import date, datetime, time
 from decimal import Decimal
 from itertools import islice
 
-from ddr_middleware._data.fields import walk
-from ddr_middleware._data.reprs import plain_text
-from ddr_middleware._data.text import spaced
+from ddr_middleware._results.fields import walk
+from ddr_middleware._results.reprs import plain_text
+from ddr_middleware._results.text import spaced
 
 _VALUE_LIMIT = 200  # With no bound on how many are sought, a search would not be linear.
 _SHORT_LENGTH = 60

@@ -10,14 +10,14 @@ from typing import Any
 from langchain_core.messages import ToolCall
 
 from ddr_middleware import _upstream
-from ddr_middleware._data.fields import Missing, Place, field, strings_in, with_strings
-from ddr_middleware._data.placeholders import Placeholder, whole_placeholder
-from ddr_middleware._data.schemas import ends_the_turn
-from ddr_middleware._data.text import is_empty, text_of
 from ddr_middleware._decision.outcomes import Declined, FollowUps
 from ddr_middleware._decision.references import Filler, UnusableReferenceError, new_call
 from ddr_middleware._decision.safety import follow_up_objections, source_objections
 from ddr_middleware._options import Options
+from ddr_middleware._results.fields import Missing, Place, field, strings_in, with_strings
+from ddr_middleware._results.placeholders import Placeholder, whole_placeholder
+from ddr_middleware._results.schemas import ends_the_turn
+from ddr_middleware._results.text import is_empty, text_of
 from ddr_middleware._round.facts import Record, RoundFacts
 from ddr_middleware._round.messages import turn_up_to
 from ddr_middleware._round.plan import Step

@@ -10,10 +10,10 @@ from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 from langchain_core.runnables import Runnable
 from langgraph.errors import GraphBubbleUp
 
-from ddr_middleware._data.text import excerpt
 from ddr_middleware._decision.vote import SyncAndAsyncDecide, ToolRound
 from ddr_middleware._delivery.stream import hidden_from_stream
 from ddr_middleware._options import require
+from ddr_middleware._results.text import excerpt
 
 logger = logging.getLogger("ddr_middleware")
 

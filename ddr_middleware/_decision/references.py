@@ -9,12 +9,12 @@ from typing import Any
 from langchain_core.messages import ToolCall
 
 from ddr_middleware import _upstream
-from ddr_middleware._data.exact import field_argument, output_argument
-from ddr_middleware._data.fields import Missing, Place, content_data, field, walk, with_strings
-from ddr_middleware._data.placeholders import BRACES, Placeholder, parse, whole_placeholder
-from ddr_middleware._data.reprs import plain_text
-from ddr_middleware._data.schemas import Schema, Tool, parameters_of
-from ddr_middleware._data.text import text_of
+from ddr_middleware._results.exact import field_argument, output_argument
+from ddr_middleware._results.fields import Missing, Place, content_data, field, walk, with_strings
+from ddr_middleware._results.placeholders import BRACES, Placeholder, parse, whole_placeholder
+from ddr_middleware._results.reprs import plain_text
+from ddr_middleware._results.schemas import Schema, Tool, parameters_of
+from ddr_middleware._results.text import text_of
 from ddr_middleware._round.facts import Record
 from ddr_middleware._round.plan import Step
 from ddr_middleware._stored import FREE_TEXT_KEY, REPLY_ARGUMENT, Reason

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from ddr_middleware import _upstream
-from ddr_middleware._data.fields import walk
-from ddr_middleware._data.placeholders import lookalikes, whole_placeholder
 from ddr_middleware._decision.answer import is_reworded
 from ddr_middleware._decision.outcomes import Declined
 from ddr_middleware._decision.success import succeeded
 from ddr_middleware._options import Options
+from ddr_middleware._results.fields import walk
+from ddr_middleware._results.placeholders import lookalikes, whole_placeholder
 from ddr_middleware._round.facts import Chain, Exchange, Fate, Record, RoundFacts
 from ddr_middleware._round.messages import turn_up_to, was_written
 from ddr_middleware._round.plan import strings_at

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from langchain_core.messages import ToolCall
 
 from ddr_middleware import _upstream
-from ddr_middleware._data.fields import field
-from ddr_middleware._data.placeholders import Placeholder
-from ddr_middleware._data.schemas import ends_the_turn
 from ddr_middleware._decision.outcomes import Declined, Steps
 from ddr_middleware._decision.references import Filler, UnusableReferenceError
 from ddr_middleware._decision.safety import chain_objections, passing_objections, source_objections
 from ddr_middleware._options import Options
+from ddr_middleware._results.fields import field
+from ddr_middleware._results.placeholders import Placeholder
+from ddr_middleware._results.schemas import ends_the_turn
 from ddr_middleware._round.facts import Chain, RoundFacts
 from ddr_middleware._round.plan import Step
 from ddr_middleware._stored import Reason

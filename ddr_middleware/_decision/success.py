@@ -16,12 +16,12 @@ from itertools import islice
 
 from langchain_core.messages import ToolMessage
 
-from ddr_middleware._data.fields import Missing, as_text, field, walk
-from ddr_middleware._data.reprs import Number, plain_text
-from ddr_middleware._data.text import is_false, text_of
 from ddr_middleware._decision.arguments import Asked
 from ddr_middleware._decision.guess import fails_hidden, fails_shown, looks_failed
 from ddr_middleware._options import Options
+from ddr_middleware._results.fields import Missing, as_text, field, walk
+from ddr_middleware._results.reprs import Number, plain_text
+from ddr_middleware._results.text import is_false, text_of
 from ddr_middleware._round.facts import Record
 from ddr_middleware._stored import has_reliable_status, without_ours
 from ddr_middleware._upstream import undispatched

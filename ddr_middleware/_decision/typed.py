@@ -6,8 +6,8 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from ddr_middleware import _upstream
-from ddr_middleware._data.fields import Missing, as_json, read
-from ddr_middleware._data.schemas import alternatives
+from ddr_middleware._results.fields import Missing, as_json, read
+from ddr_middleware._results.schemas import alternatives
 
 
 def structured(text: str, response_format: object) -> tuple[str, object] | None:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from langchain.agents.middleware import ToolCallRequest
 from langchain_core.tools import BaseTool
 
-from ddr_middleware._data.schemas import Tool, parameters_of
 from ddr_middleware._offer.tools import REPLY_DESCRIPTION, Tools
 from ddr_middleware._options import Options
+from ddr_middleware._results.schemas import Tool, parameters_of
 from ddr_middleware._stored import ARGUMENTS, FLAG_ARGUMENT, REPLY_ARGUMENT, without_ours
 
 # Plain types: some providers refuse a union with null.

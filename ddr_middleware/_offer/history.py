@@ -11,12 +11,12 @@ from operator import attrgetter
 from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, ToolMessage
 
 from ddr_middleware import _upstream
-from ddr_middleware._data.text import SEPARATOR, text_of
 from ddr_middleware._decision.outcomes import Answer
 from ddr_middleware._offer.folding import Folder, with_unsaid_notes
 from ddr_middleware._offer.follow_ups import with_follow_ups
 from ddr_middleware._offer.history_0_1 import refilled
 from ddr_middleware._options import Options
+from ddr_middleware._results.text import SEPARATOR, text_of
 from ddr_middleware._round.facts import RoundFacts
 from ddr_middleware._round.messages import read_round
 from ddr_middleware._stored import (

@@ -9,7 +9,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ddr_middleware._data.text import is_empty
+from ddr_middleware._results.text import is_empty
 
 _PLACEHOLDER = re.compile(r"(?<!\{)\{\{([^{}]*+)\}\}")
 

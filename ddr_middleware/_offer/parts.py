@@ -8,7 +8,7 @@ from typing import Any
 from langchain_core.messages import ToolCall, ToolMessage
 
 from ddr_middleware import _upstream
-from ddr_middleware._data.text import SEPARATOR, text_of
+from ddr_middleware._results.text import SEPARATOR, text_of
 
 Part = str | dict[str, Any]
 

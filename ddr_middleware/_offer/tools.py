@@ -9,8 +9,8 @@ from typing import Any
 
 from langchain_core.tools import BaseTool
 
-from ddr_middleware._data.schemas import Tool, name_of
 from ddr_middleware._options import Options
+from ddr_middleware._results.schemas import Tool, name_of
 from ddr_middleware._stored import CHAIN_NAME, SIGNAL_REPLY, own_result
 
 Tools = list[Tool]

@@ -12,8 +12,8 @@ from langchain_core.tools import BaseTool
 from pydantic import BaseModel, RootModel
 
 from ddr_middleware import _upstream
-from ddr_middleware._data.schemas import alternatives
 from ddr_middleware._options import require
+from ddr_middleware._results.schemas import alternatives
 from ddr_middleware._stored import ARTIFACT_PATH_KEY
 
 _Tool = TypeVar("_Tool", bound=BaseTool)

@@ -7,8 +7,8 @@ from typing import Any
 
 from langchain_core.messages import ToolCall, ToolMessage
 
-from ddr_middleware._data.text import is_empty
 from ddr_middleware._options import Options
+from ddr_middleware._results.text import is_empty
 from ddr_middleware._stored import (
     FLAG_ARGUMENT,
     REPLY_ARGUMENT,

@@ -9,9 +9,9 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
 
-from ddr_middleware._data import fields
-from ddr_middleware._data.placeholders import Placeholder, placeholders
-from ddr_middleware._data.schemas import Tool
+from ddr_middleware._results import fields
+from ddr_middleware._results.placeholders import Placeholder, placeholders
+from ddr_middleware._results.schemas import Tool
 from ddr_middleware._round.asking import Ask
 from ddr_middleware._round.plan import Step
 from ddr_middleware._stored import ran

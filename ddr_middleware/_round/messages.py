@@ -7,8 +7,8 @@ from itertools import accumulate
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.tools import BaseTool
 
-from ddr_middleware._data.schemas import Tool
 from ddr_middleware._options import Options
+from ddr_middleware._results.schemas import Tool
 from ddr_middleware._round.asking import Ask, ask_by_calls, ask_by_signal, sets_reply
 from ddr_middleware._round.evidence import Evidence
 from ddr_middleware._round.facts import Chain, Exchange, Record, RoundFacts

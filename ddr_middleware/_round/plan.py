@@ -10,12 +10,12 @@ from typing import Any
 from langchain_core.messages import AIMessage, ToolCall
 
 from ddr_middleware import _upstream
-from ddr_middleware._data.exact import is_storable
-from ddr_middleware._data.fields import Place, strings_in, walk
-from ddr_middleware._data.placeholders import Placeholder, is_misspelt, placeholders
-from ddr_middleware._data.reprs import DEPTH_LIMIT
-from ddr_middleware._data.schemas import Tool, ends_the_turn, name_of
 from ddr_middleware._options import Options
+from ddr_middleware._results.exact import is_storable
+from ddr_middleware._results.fields import Place, strings_in, walk
+from ddr_middleware._results.placeholders import Placeholder, is_misspelt, placeholders
+from ddr_middleware._results.reprs import DEPTH_LIMIT
+from ddr_middleware._results.schemas import Tool, ends_the_turn, name_of
 from ddr_middleware._stored import CHAIN_NAME, REPLY_ARGUMENT, SIGNAL_REPLY
 
 MAX_STEPS = 25

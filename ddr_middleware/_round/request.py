@@ -10,8 +10,8 @@ from langchain.agents.middleware import ModelRequest
 from langchain_core.messages import AIMessage, BaseMessage
 
 from ddr_middleware import _upstream
-from ddr_middleware._data.schemas import Tool, name_of
 from ddr_middleware._options import Options
+from ddr_middleware._results.schemas import Tool, name_of
 from ddr_middleware._round.asking import may_ask
 from ddr_middleware._round.evidence import Evidence
 from ddr_middleware._round.facts import Chain, RoundFacts

@@ -7,9 +7,9 @@ from typing import Any, NoReturn
 
 from langchain_core.messages import ToolCall, ToolMessage
 
-from ddr_middleware._data.exact import is_storable
-from ddr_middleware._data.fields import strings_in
-from ddr_middleware._data.placeholders import (
+from ddr_middleware._results.exact import is_storable
+from ddr_middleware._results.fields import strings_in
+from ddr_middleware._results.placeholders import (
     Placeholder,
     is_misspelt,
     lookalikes,

@@ -18,8 +18,8 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
 
 from ddr_middleware import _upstream
-from ddr_middleware._data.placeholders import whole_placeholder
 from ddr_middleware._options import Options
+from ddr_middleware._results.placeholders import whole_placeholder
 from ddr_middleware._round.messages import exchange_before, was_written
 from ddr_middleware._round.plan import strings_at
 from ddr_middleware._round.state import run_notes

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from langchain_core.messages import AIMessage, ToolMessage
 
 from ddr_middleware import is_direct_return
-from ddr_middleware._data.fields import as_text, field, read
-from ddr_middleware._data.placeholders import UnresolvedPlaceholderError, render
+from ddr_middleware._results.fields import as_text, field, read
+from ddr_middleware._results.placeholders import UnresolvedPlaceholderError, render
 from ddr_middleware.testing import call
 from tests.support.agents import (
     CHAT_UIS,

@@ -6,11 +6,11 @@ from itertools import islice
 
 from langchain_core.messages import ToolMessage
 
-from ddr_middleware._data.fields import walk
-from ddr_middleware._data.text import READ_LIMIT
 from ddr_middleware._decision.arguments import Asked
 from ddr_middleware._decision.guess import _hidden, _shown
 from ddr_middleware._decision.guess._syntax import scan
+from ddr_middleware._results.fields import walk
+from ddr_middleware._results.text import READ_LIMIT
 from ddr_middleware._upstream import mcp_structured_content
 
 _MEDIA = ("image", "image_url", "audio", "video", "file")

@@ -4,9 +4,6 @@ from collections.abc import Collection
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from ddr_middleware._data.fields import Place
-from ddr_middleware._data.reprs import DEPTH_LIMIT
-from ddr_middleware._data.text import spaced
 from ddr_middleware._decision.arguments import Asked
 from ddr_middleware._decision.guess import _languages as languages
 from ddr_middleware._decision.guess import _prose as prose
@@ -14,6 +11,9 @@ from ddr_middleware._decision.guess import _words as words
 from ddr_middleware._decision.guess._keys import Field, Role, fields_of
 from ddr_middleware._decision.guess._pattern import Pattern
 from ddr_middleware._decision.guess._syntax import Output, scan
+from ddr_middleware._results.fields import Place
+from ddr_middleware._results.reprs import DEPTH_LIMIT
+from ddr_middleware._results.text import spaced
 
 _NESTING_LIMIT = 4  # of data inside a string inside data
 _FEW_FIELDS = 4  # An object this small is an answer, not a record.

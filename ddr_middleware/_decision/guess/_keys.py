@@ -4,12 +4,12 @@ from enum import Enum
 from functools import lru_cache
 from typing import NamedTuple
 
-from ddr_middleware._data.reprs import Opaque, plain_text
-from ddr_middleware._data.text import spaced
 from ddr_middleware._decision.arguments import Asked
 from ddr_middleware._decision.guess import _words as words
 from ddr_middleware._decision.guess._pattern import Pattern, any_of
 from ddr_middleware._decision.guess._syntax import REPEAT_MARK
+from ddr_middleware._results.reprs import Opaque, plain_text
+from ddr_middleware._results.text import spaced
 
 _KEY_LIMIT = 60
 UNREADABLE = "[object Object]"  # It stands for any value that has no plain form.

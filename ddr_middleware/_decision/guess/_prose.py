@@ -1,9 +1,9 @@
 """Rules for text that is not data. The longer the text, the more it takes to fail it."""
 
-from ddr_middleware._data.text import spaced
 from ddr_middleware._decision.guess import _languages as languages
 from ddr_middleware._decision.guess import _words as words
 from ddr_middleware._decision.guess._pattern import Pattern
+from ddr_middleware._results.text import spaced
 
 MESSAGE_LENGTH = 160  # Up to here a text may be one message of the tool's.
 _SHORT_LENGTH = 400  # Up to here a hint of trouble counts.

@@ -1,10 +1,10 @@
 """Plain signs of failure, for a result that somebody reads. Anything less is content."""
 
-from ddr_middleware._data.text import excerpt
 from ddr_middleware._decision.arguments import Asked
 from ddr_middleware._decision.guess import _prose as prose
 from ddr_middleware._decision.guess._keys import Field, Role, fields_of
 from ddr_middleware._decision.guess._syntax import ENDS_LENGTH, Output, scan
+from ddr_middleware._results.text import excerpt
 
 _NESTING_LIMIT = 6
 _FEW_FIELDS = 4

@@ -6,10 +6,10 @@ exact fields, so a reply cannot show them, but their pairs may still tell of a f
 
 from typing import NamedTuple
 
-from ddr_middleware._data.fields import Missing, read
-from ddr_middleware._data.reprs import Opaque
-from ddr_middleware._data.text import READ_LIMIT, excerpt
 from ddr_middleware._decision.guess._pattern import Pattern
+from ddr_middleware._results.fields import Missing, read
+from ddr_middleware._results.reprs import Opaque
+from ddr_middleware._results.text import READ_LIMIT, excerpt
 
 ENDS_LENGTH = 12_000  # How much is read of a text that is judged by its two ends.
 REPEAT_MARK = "\0"  # It follows a key that its object already has.

@@ -10,7 +10,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from pydantic import BaseModel, SecretStr
 
 from ddr_middleware import DirectReturnMiddleware, as_markdown, result_data, with_fields
-from ddr_middleware._data.text import READ_LIMIT
+from ddr_middleware._results.text import READ_LIMIT
 from ddr_middleware.testing import call, chain
 from ddr_middleware.tools import OpenFileTool
 from tests.support.agents import (

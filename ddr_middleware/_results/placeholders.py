@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from ddr_middleware._data.escaping import woven
-from ddr_middleware._data.text import SEPARATOR
+from ddr_middleware._results.escaping import woven
+from ddr_middleware._results.text import SEPARATOR
 
 BRACES = re.compile(r"(?<!\{)\{\{([^{}]*+)\}\}")
 _PLACEHOLDER = re.compile(r"([0-9]{1,9})((?:\..*+)?)", re.DOTALL)

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from langchain_core.documents import Document
 from pydantic import BaseModel, SecretStr
 
-from ddr_middleware._data.fields import Missing, as_text, field, is_repr, read
+from ddr_middleware._results.fields import Missing, as_text, field, is_repr, read
 from ddr_middleware.testing import call
 from tests.support.agents import SIGNAL, build, direct_answer, giving, reply, went_to_model
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from langchain_core.messages import ToolMessage
 
-from ddr_middleware._data.reprs import DEPTH_LIMIT, Number, Opaque, keyed, plain_text, read_repr
-from ddr_middleware._data.text import READ_LIMIT, is_empty, text_blocks, text_of
+from ddr_middleware._results.reprs import DEPTH_LIMIT, Number, Opaque, keyed, plain_text, read_repr
+from ddr_middleware._results.text import READ_LIMIT, is_empty, text_blocks, text_of
 from ddr_middleware._upstream import is_printed_document
 
 Place = tuple[str | int, ...]

@@ -6,10 +6,10 @@ from datetime import timedelta
 
 from langchain_core.messages import ToolMessage
 
-from ddr_middleware._data.fields import Missing, as_json, as_text, content_data, is_json, walk
-from ddr_middleware._data.reprs import DEPTH_LIMIT, Number, Rekeyed, plain_text
-from ddr_middleware._data.schemas import Schema
-from ddr_middleware._data.text import is_empty, text_blocks, text_of
+from ddr_middleware._results.fields import Missing, as_json, as_text, content_data, is_json, walk
+from ddr_middleware._results.reprs import DEPTH_LIMIT, Number, Rekeyed, plain_text
+from ddr_middleware._results.schemas import Schema
+from ddr_middleware._results.text import is_empty, text_blocks, text_of
 
 _INTEGER_LIMIT = 2**63  # A checkpointer cannot store a larger one.
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from ddr_middleware._data.text import SEPARATOR
+from ddr_middleware._results.text import SEPARATOR
 
 _LINE_BREAK = "  \n"
 _SPACE = "\N{NO-BREAK SPACE}"  # Unlike a space, it neither starts code nor ends a paragraph.

@@ -3,7 +3,7 @@
 import re
 from itertools import groupby
 
-from ddr_middleware._data.text import excerpt
+from ddr_middleware._results.text import excerpt
 
 _SEARCH_LIMIT = 20_000  # In characters. A printer that leaves rows out prints less.
 _SAYS_EMPTY = re.compile(

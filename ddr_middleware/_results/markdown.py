@@ -6,10 +6,10 @@ from typing import Any
 
 from langchain_core.messages import ToolCall, ToolMessage
 
-from ddr_middleware._data.escaping import LayoutError, Markdown, escaped
-from ddr_middleware._data.fields import Missing, is_repr, listed_data, read, walk
-from ddr_middleware._data.reprs import Number, plain_text
-from ddr_middleware._data.text import READ_LIMIT, text_of
+from ddr_middleware._results.escaping import LayoutError, Markdown, escaped
+from ddr_middleware._results.fields import Missing, is_repr, listed_data, read, walk
+from ddr_middleware._results.reprs import Number, plain_text
+from ddr_middleware._results.text import READ_LIMIT, text_of
 
 _Column = str | int | tuple[str, str]
 

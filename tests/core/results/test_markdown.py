@@ -15,7 +15,7 @@ from langchain_core.messages import ToolMessage
 from pydantic import BaseModel, SecretStr
 
 from ddr_middleware import as_markdown, result_data
-from ddr_middleware._data.text import READ_LIMIT
+from ddr_middleware._results.text import READ_LIMIT
 from ddr_middleware.testing import call
 from tests.support.agents import build, direct_answer, giving, reply
 from tests.support.examples import count
