@@ -289,8 +289,57 @@ def test_matches_are_few_and_best_first(root):
 
 def test_hidden_files_match_only_a_hidden_path(root):
     (root / "notes/.env").touch()
-    assert "ask the user" in error(root, "env")
-    assert "'notes/.env'" in error(root, ".env")
+    assert "ask the user" in error(root, "env", hidden=True)
+    assert "'notes/.env'" in error(root, ".env", hidden=True)
+
+
+@pytest.mark.parametrize(
+    ("stored", "typed"),
+    [
+        (".env", ".env"),
+        (".env", "{root}/.env"),
+        (".env", "notes/../.env"),
+        (".env", "．env"),
+        (".env", "\u200b.env"),
+        (".git/config", ".git/config"),
+        ("notes/.ssh/keys/id", "./notes/.ssh/keys/id"),
+    ],
+)
+def test_a_hidden_file_opens_only_if_the_developer_allows_it(root, stored, typed):
+    (root / stored).parent.mkdir(parents=True, exist_ok=True)
+    (root / stored).write_text("SECRET")
+    path = typed.format(root=root)
+    assert "is hidden" in error(root, path)
+    assert open_file(root, path, hidden=True).content == "SECRET"
+
+
+def test_the_refusal_does_not_tell_whether_a_hidden_file_exists(root):
+    absent = error(root, ".env")
+    (root / ".env").touch()
+    assert error(root, ".env") == absent
+
+
+@posix_only
+def test_a_link_to_a_hidden_file_is_neither_opened_nor_suggested(root):
+    (root / ".git").mkdir()
+    (root / ".git/config").write_text("SECRET")
+    (root / "config").symlink_to(".git/config")
+    (root / "repository").symlink_to(".git")
+    assert "is hidden" in error(root, "config")
+    assert "is hidden" in error(root, "repository/config")
+    assert "Closest" not in error(root, "confg")
+
+
+@pytest.mark.parametrize("path", ["env", "../.env", "'.env'", "notes\\.env"])
+def test_a_hidden_file_is_never_suggested(root, path):
+    (root / "notes/.env").touch()
+    assert "Closest" not in error(root, path)
+
+
+def test_a_root_may_itself_be_hidden(tmp_path):
+    (tmp_path / ".data").mkdir()
+    (tmp_path / ".data/a.txt").write_text("inside")
+    assert open_file(tmp_path / ".data", "a.txt").content == "inside"
 
 
 @pytest.mark.parametrize(("limit", "value"), [("_MAX_ENTRIES", 1), ("_MAX_SECONDS", -1)])

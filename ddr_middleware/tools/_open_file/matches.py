@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import PurePosixPath
 
 from ddr_middleware.tools._open_file.names import as_typed
-from ddr_middleware.tools._open_file.root import OutsideRootError, Root
+from ddr_middleware.tools._open_file.root import HiddenError, OutsideRootError, Root, is_hidden
 
 _MAX_ENTRIES = 20_000
 _MAX_ENTRIES_PER_FOLDER = 5_000
@@ -25,7 +25,7 @@ def closest_files(root: Root, path: str) -> list[str]:
     """List the files under the root whose names are most like the path's, best first."""
     wanted = PurePosixPath(_fold(path.strip(" \t\r\n'\"`").replace("\\", "/")))
     scored = []
-    for file in _walk(root, hidden=any(_is_hidden(part) for part in wanted.parts)):
+    for file in _walk(root, hidden=root.opens_hidden and any(map(is_hidden, wanted.parts))):
         candidate = PurePosixPath(_fold(file))
         likeness = _likeness(wanted, candidate)
         # A name with control codes or stray bytes could not be typed back.
@@ -48,7 +48,7 @@ def _walk(root: Root, *, hidden: bool) -> Iterator[str]:
                 entries_left -= 1
                 if entries_left < 0 or time.monotonic() > deadline:
                     return
-                if _is_hidden(entry.name) and not hidden:
+                if is_hidden(entry.name) and not hidden:
                     continue
                 if not entry.is_dir(follow_symlinks=False):
                     yield folder + entry.name
@@ -70,12 +70,8 @@ def _likeness(wanted: PurePosixPath, candidate: PurePosixPath) -> float:
 def _is_inside(root: Root, file: str) -> bool:
     try:
         return (root.folder / root.locate(file)).is_file()
-    except (OutsideRootError, OSError):
+    except (OutsideRootError, HiddenError, OSError):
         return False
-
-
-def _is_hidden(name: str) -> bool:
-    return name.startswith(".") and name != ".."
 
 
 def _fold(name: str) -> str:

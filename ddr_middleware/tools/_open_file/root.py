@@ -24,6 +24,10 @@ class OutsideRootError(Exception):
     """The path leads out of the root. Whether anything is there is not told."""
 
 
+class HiddenError(Exception):
+    """The path leads to a hidden name. Whether anything is there is not told."""
+
+
 class UnreadableError(Exception):
     """The path is not a regular file of an allowed size. The message follows its name."""
 
@@ -31,7 +35,8 @@ class UnreadableError(Exception):
 class Root:
     """A folder that paths cannot leave."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *, hidden: bool) -> None:
+        self.opens_hidden = hidden
         self.folder = folder.resolve()
         # Absolute paths may use either name: on macOS, /tmp is /private/tmp.
         self._names = (self.folder, Path(os.path.normpath(folder)))
@@ -49,7 +54,10 @@ class Root:
         # At a loop, realpath gives up and may leave links in the rest of the path.
         if not real.is_relative_to(self.folder) or Path(os.path.realpath(real)) != real:
             raise OutsideRootError
-        return real.relative_to(self.folder)
+        located = real.relative_to(self.folder)
+        if not self.opens_hidden and any(map(is_hidden, located.parts)):
+            raise HiddenError
+        return located
 
     def read(self, located: Path, max_bytes: int) -> bytes:
         """Read the whole of a file that `locate` gave."""
@@ -104,6 +112,10 @@ class Root:
         if moved or not os.path.samestat(os.fstat(descriptor), path.lstat()):
             raise OutsideRootError
         return descriptor
+
+
+def is_hidden(name: str) -> bool:
+    return name.startswith(".") and name != ".."
 
 
 def _check(status: os.stat_result, max_bytes: int) -> None:

@@ -9,7 +9,12 @@ from pydantic import AfterValidator, BaseModel, Field, PrivateAttr, field_valida
 from ddr_middleware.tools._base import ReportingTool
 from ddr_middleware.tools._encodings import NotTextError, check_encoding, decode
 from ddr_middleware.tools._open_file.matches import closest_files
-from ddr_middleware.tools._open_file.root import OutsideRootError, Root, UnreadableError
+from ddr_middleware.tools._open_file.root import (
+    HiddenError,
+    OutsideRootError,
+    Root,
+    UnreadableError,
+)
 
 _MAX_PATH_LENGTH = 4096
 
@@ -36,6 +41,7 @@ class OpenFileTool(ReportingTool):
         root: The folder to read from. `..`, absolute paths and symbolic links cannot leave it.
         max_bytes: A larger file is refused, never cut short.
         encoding: The encoding of every file, if you know it. By default each file's is detected.
+        hidden: Whether to open files and folders whose names start with a dot, such as `.env`.
     """
 
     name: str = "open_file"
@@ -46,6 +52,7 @@ class OpenFileTool(ReportingTool):
     root: Path | str = Field(frozen=True)
     max_bytes: int = Field(default=1_000_000, gt=0, strict=True)
     encoding: Annotated[str, AfterValidator(check_encoding)] | None = None
+    hidden: bool = Field(default=False, frozen=True)
 
     _root: Root = PrivateAttr()
 
@@ -60,7 +67,7 @@ class OpenFileTool(ReportingTool):
 
     def model_post_init(self, context: Any, /) -> None:
         super().model_post_init(context)
-        self._root = Root(Path(self.root))
+        self._root = Root(Path(self.root), hidden=self.hidden)
 
     def _run(self, path: str) -> tuple[str, dict[str, Any]]:
         try:
@@ -69,6 +76,8 @@ class OpenFileTool(ReportingTool):
             text, encoding = decode(data, self.encoding)
         except OutsideRootError:
             problem = f"is outside the folder that this tool may read. {self._advice(path)}"
+        except HiddenError:
+            problem = "is hidden, and this tool does not open hidden files. Tell the user."
         except (FileNotFoundError, NotADirectoryError):
             problem = f"does not exist. {self._advice(path)}"
         except (UnreadableError, NotTextError) as error:
