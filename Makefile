@@ -29,7 +29,7 @@ test-versions: .venv-lowest/.ready .venv-second/.ready  ## The lowest dependenci
 test-live: .venv/.dev  ## Contacts the real weather and search services; never part of CI
 	$(BIN)/pytest -q -o addopts="" tests/live
 
-# Set LOGS to a folder of real logs to measure `looks_failed` and the audit too, and RUNS to a
+# Set LOGS to a folder of real logs to measure the audit too, and RUNS to a
 # folder of saved runs to report their savings and play them back.
 bench: .venv/.dev .venv/.bench  ## About 45 minutes, on a machine that is otherwise idle
 	$(BIN)/python -m benchmarks.signal_price
@@ -45,7 +45,6 @@ bench: .venv/.dev .venv/.bench  ## About 45 minutes, on a machine that is otherw
 	$(BIN)/python -m benchmarks.calculator_cases
 	$(BIN)/python -m benchmarks.markdown $(if $(LOGS),"$(LOGS)") $(if $(RUNS),"$(RUNS)")
 ifdef LOGS
-	$(BIN)/python -m benchmarks.looks_failed "$(LOGS)" --speed
 	$(BIN)/python -m benchmarks.audit_accuracy "$(LOGS)"
 endif
 ifdef RUNS

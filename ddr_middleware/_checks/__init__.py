@@ -1,0 +1,1 @@
+"""Whether a result may go unread, or be shown."""
