@@ -25,7 +25,7 @@ from ddr_middleware.cli._models import load_model
 from ddr_middleware.cli._terminal import CommandError
 from ddr_middleware.measure._eval.grading import Outcome
 from ddr_middleware.measure._eval.identity import identify, model_name
-from ddr_middleware.measure._eval.journal import open_journal
+from ddr_middleware.measure._eval.journal import Journal
 from ddr_middleware.measure._eval.runner import Runner, schedule
 from ddr_middleware.measure._eval.trial import metered
 from ddr_middleware.testing import ScriptedChatModel
@@ -138,7 +138,7 @@ def run(model, tasks, arms, folder, *, version, concurrency=1):
         build_agent(ScriptedChatModel(["Hello."]), tasks[0].start(), arm).invoke({"messages": "Hi"})
     experiment = identify(model_name(model), model, [], build_agent) | {"tasks": version}
     with (
-        open_journal(parts / "journal.jsonl", experiment) as journal,
+        Journal(parts / "journal.jsonl", experiment) as journal,
         tqdm(unit=" runs", leave=False, disable=None) as bar,
     ):
         runner = Runner(schedule(list(by_id), arms, 1), journal, progress)

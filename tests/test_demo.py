@@ -41,7 +41,7 @@ def test_it_shows_a_gain_a_confirmation_its_failure_follow_ups_and_a_chain(demo)
     rows = [row(output, label) for label in ("show", "book", "sold out", "chain", "one line")]
     assert [cells[0] for cells in rows] == ["2 -> 1", "2 -> 1", "2 -> 2", "3 -> 1", "2 -> 1"]
     assert [cells[-1].split()[1] for cells in rows] == ["saved", "saved", "lost", "saved", "saved"]
-    assert '    follow get_booking("M3X8"), get_booking("P5T1")' in output
+    assert '    follow get_booking(booking="M3X8"), get_booking(booking="P5T1")' in output
     assert row(output, "follow-ups")[0] == "3 -> 2"
     assert "Model calls saved: 6 of 14." in output
     assert len(output.splitlines()) <= 100
@@ -141,25 +141,22 @@ def test_a_run_with_no_direct_return_is_not_counted_as_a_saving(demo):
 def test_a_call_that_the_model_garbles_shows_in_the_trace(demo):
     with ModelServer(lambda _: [{"name": "open_file", "args": "{test.txt"}]) as server:
         _, output = demo("--model", "openai:x", "--base-url", server.openai_url)
-    assert "model  an invalid call to open_file: {test.txt\n" in output
+    assert "model  invalid: open_file({test.txt)\n" in output
 
 
 def test_a_model_that_never_stops_gets_one_line(demo):
     with ModelServer(lambda _: [call("open_file", path="test.txt")]) as server:
         result = demo("--model", "openai:x", "--base-url", server.openai_url)
-    assert result == (
-        1,
-        "ddr: openai:x kept calling tools, and never answered 'Show timetable.txt'.",
-    )
+    assert result == (1, "ddr: openai:x kept calling tools, and never answered.")
 
 
 @pytest.mark.parametrize(
     ("arguments", "advice"),
     [
-        (["--model", "openai:gpt-5"], "set OPENAI_API_KEY"),
+        (["--model", "openai:gpt-6-luna"], "set OPENAI_API_KEY"),
         (["--model", "groq:llama"], "langchain-groq"),
         (["--model", "nobody:x"], "nobody"),
-        (["--model", "gpt-5"], "provider:name"),
+        (["--model", "gpt-6-luna"], "provider:name"),
         (["--base-url", "http://127.0.0.1:1"], "needs --model"),
         (["--model", "openai:x", "--base-url", "127.0.0.1"], "http://"),
     ],

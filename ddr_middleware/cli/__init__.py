@@ -14,7 +14,7 @@ _COMMANDS = (demo, audit, eval)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run a command and give its exit status."""
+    """Run a command and return its exit status."""
     parser = argparse.ArgumentParser(
         prog="ddr", description="Dynamic direct return for LangChain agents."
     )

@@ -4,11 +4,11 @@ import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from langchain_core.messages import BaseMessage, ToolMessage
 from langchain_core.tools import BaseTool, tool
 
+from ddr_middleware import DirectReturnMiddleware
 from ddr_middleware.testing import ScriptedChatModel, call, chain
 from ddr_middleware.tools import OpenFileTool
 
@@ -53,7 +53,7 @@ class Scene:
         bare: Its calls without the middleware, one step of the script for each message.
         ours: Its one message of calls with the middleware.
         closing: What it says if it is called after those.
-        options: The middleware's.
+        shows_bare: Whether the run without the middleware is printed, as well as counted.
     """
 
     label: str
@@ -61,10 +61,11 @@ class Scene:
     bare: Sequence[object]
     ours: object
     closing: str | Callable[[list[BaseMessage]], str]
-    options: dict[str, Any] = field(default_factory=dict)
+    middleware: DirectReturnMiddleware = field(default_factory=DirectReturnMiddleware)
+    heading: str = "With it"
+    shows_bare: bool = True
 
-    def scripted_model(self, *, direct: bool) -> ScriptedChatModel:
-        calls = [self.ours] if direct else self.bare
+    def scripted_model(self, calls: Sequence[object]) -> ScriptedChatModel:
         return ScriptedChatModel(itertools.chain(calls, itertools.repeat(self.closing)))
 
 
@@ -84,13 +85,13 @@ def send(to: str, body: str) -> str:
 
 @tool
 def find_passenger(name: str) -> dict[str, object]:
-    """Give the ids of a passenger's bookings."""
+    """List the ids of a passenger's bookings."""
     return {"name": name, "bookings": list(_BOOKINGS)}
 
 
 @tool
 def get_booking(booking: str) -> str:
-    """Give a booking's train."""
+    """Look up a booking's train."""
     return _BOOKINGS.get(booking, "Error: there is no such booking.")
 
 
@@ -99,7 +100,7 @@ def tools(folder: Path) -> list[BaseTool]:
 
 
 def write_samples(folder: Path) -> Path:
-    """Write a day's timetable and a file of one line. Give the timetable."""
+    """Write a file of one line and a day's timetable, whose path is returned."""
     (folder / "test.txt").write_text("Bonjour Éric !", encoding="utf-8")
     rows = [
         f"{minute // 60:02}:{minute % 60:02}  CR{100 + number}  to {_TOWNS[number % 5]:<12}"
@@ -112,7 +113,7 @@ def write_samples(folder: Path) -> Path:
 
 
 def scenes(document: str) -> list[Scene]:
-    """Give the requests, of which two are about the document at this path."""
+    """The requests, of which two are about the document at this path."""
     read, read_line = call("open_file", path=document), call("open_file", path="test.txt")
     signal = call("return_direct")
     sent = "I sent it to Ana."
@@ -127,7 +128,13 @@ def scenes(document: str) -> list[Scene]:
         _booking("sold out", "12:20", "Sorry, the 12:20 is sold out. Shall I try the 12:30?"),
         _lookups(),
         Scene(
-            "chain", f"Send {document} to Ana", [read, retype], chain(*steps), sent, {"chain": True}
+            "chain",
+            f"Send {document} to Ana",
+            [read, retype],
+            chain(*steps),
+            sent,
+            DirectReturnMiddleware(chain=True),
+            "With it, and `chain`",
         ),
         Scene("one line", "Show test.txt", [read_line], [read_line, signal], _output),
     ]
@@ -143,9 +150,17 @@ def _lookups() -> Scene:
     find = call("find_passenger", name="Ana")
     each = [call("get_booking", booking=booking) for booking in _BOOKINGS]
     rule = {"find_passenger": {"get_booking": {"booking": "{{1.bookings.*}}"}}}
-    options = {"read_only": ["get_booking"], "follow": rule}
+    ours = DirectReturnMiddleware(read_only=["get_booking"], follow=rule)
     closing = "Ana leaves on Friday, and is back on Sunday."
-    return Scene("follow-ups", "When does Ana travel?", [find, each], find, closing, options)
+    return Scene(
+        "follow-ups",
+        "When does Ana travel?",
+        [find, each],
+        find,
+        closing,
+        ours,
+        "With it, and `follow`",
+    )
 
 
 def _output(messages: list[BaseMessage]) -> str:

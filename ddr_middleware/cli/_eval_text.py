@@ -98,6 +98,9 @@ def _notes(report: EvalReport) -> Iterator[str]:
         yield "Runs with an error are left out. The same command tries them again."
     for (source, error), count in errors.most_common(_EXAMPLES):
         yield f"  {count} from the {source}: {one_line(error, 200)}"
+    if any(trial.checks for trial in report.trials):
+        yield "Model calls, tokens, cost and time include the checks. Every run starts with"
+        yield "nothing remembered, so an agent that keeps running may need fewer checks."
     if "static" not in report.arms:
         yield "The static flag was not run: --arms leaves it out, or the agent flags no tool."
     if "chain" not in report.arms:

@@ -10,7 +10,7 @@ from ddr_middleware.measure._errors import summary
 
 
 def load_named(spec: str, advice: str) -> Any:
-    """Give the object. The advice says how to name one, if `spec` has another form."""
+    """The named object. If `spec` has another form, the error gives the advice."""
     module, _, name = spec.partition(":")
     if not name or module.endswith(".py") or "/" in module or not module:
         raise CommandError(f"{advice}; got {spec!r}.")

@@ -12,8 +12,7 @@ from ddr_middleware.cli._names import load_named
 from ddr_middleware.cli._plots import check_destination, save_plot
 from ddr_middleware.cli._terminal import CommandError, one_line
 from ddr_middleware.measure import evaluate, plot_eval
-from ddr_middleware.measure._errors import ProviderError
-from ddr_middleware.measure._eval.arms import distinct_arms
+from ddr_middleware.measure._errors import MissingExtraError, ProviderError
 
 _AGENT_FORM = "Name the agent as module:factory, such as app.agent:build"
 
@@ -26,7 +25,7 @@ def register(subparsers: Any) -> None:
         "flag, the signal tool, the argument trigger and chains. The model's calls cost money.",
     )
     add = parser.add_argument
-    add("--model", required=True, metavar="PROVIDER:NAME", help="such as openai:gpt-5")
+    add("--model", required=True, metavar="PROVIDER:NAME", help="such as openai:gpt-6-luna")
     add("--base-url", metavar="URL", help="the address of that model's server")
     add("--tasks", metavar="FILE", help="your tasks, as JSON or JSONL (default: the built-in ones)")
     add(
@@ -65,13 +64,11 @@ def run(arguments: argparse.Namespace) -> int:
         with redirect_stdout(sys.stderr):
             # The agent's module comes first, since it may load the keys.
             agent = None if arguments.agent is None else load_named(arguments.agent, _AGENT_FORM)
-            model = load_model(arguments.model, arguments.base_url)
-            arms = arguments.arms and arguments.arms.replace(",", " ").split()
             report = evaluate(
-                model,
+                load_model(arguments.model, arguments.base_url),
                 tasks=arguments.tasks,
                 agent=agent,
-                arms=arms if agent is None else distinct_arms(model, agent, arms),
+                arms=arguments.arms and arguments.arms.replace(",", " ").split(),
                 repeat=arguments.repeat,
                 concurrency=arguments.concurrency,
                 results=arguments.results,
@@ -87,7 +84,7 @@ def run(arguments: argparse.Namespace) -> int:
     except ProviderError as error:
         cause = explain(error.__cause__ or error, arguments.model, arguments.base_url)
         raise CommandError(_with_notes(cause, error)) from error
-    except ValueError as error:
+    except (MissingExtraError, ValueError) as error:
         raise CommandError(_with_notes(str(error), error)) from error
 
     print(json.dumps(report.to_dict(), indent=2) if arguments.json else describe(report))

@@ -56,7 +56,7 @@ def require(module: str) -> Any:
 
 
 def classify(error: BaseException | None) -> type[ModelError]:
-    """Give LangChain's type for a provider's error, or plain `ModelError` if it is of no kind."""
+    """LangChain's type for a provider's error, or plain `ModelError` if it is of no kind."""
     for _ in range(_MAX_CAUSES):
         if error is None:
             break
@@ -70,6 +70,11 @@ def classify(error: BaseException | None) -> type[ModelError]:
                 return kind
         error = error.__cause__ or error.__context__
     return ModelError
+
+
+def is_misconfigured(error: BaseException) -> bool:
+    """Whether the address, key, account or model name is wrong, so that no request can work."""
+    return issubclass(classify(error), (ModelConnectionError, *_BY_STATUS.values()))
 
 
 def summary(error: BaseException) -> str:

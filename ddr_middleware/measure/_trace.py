@@ -1,16 +1,15 @@
-"""Draw agent runs as timelines."""
+"""Draws agent runs as timelines."""
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from langchain_core.messages import BaseMessage, MessageLikeRepresentation, convert_to_messages
 
-from ddr_middleware.measure._figures import BLUE, GREEN, GREY, ORANGE, VERMILION, new_figure
-from ddr_middleware.measure._trace_events import Event, Kind, folded, read_events, tally
+from ddr_middleware.measure._figures import BLUE, GREEN, GREY, ORANGE, SKY, VERMILION, new_figure
+from ddr_middleware.measure._trace_events import Event, Kind, read_events
 from ddr_middleware.measure._trace_text import FONTS, fit
 
 if TYPE_CHECKING:
@@ -19,51 +18,33 @@ if TYPE_CHECKING:
 
 _Run = Iterable[MessageLikeRepresentation] | Mapping[str, Any]
 
-# Colour is never the only sign: each kind has its own marker and heading too.
-_STYLES: dict[Kind, tuple[str, str]] = {
-    "message": (GREY, "o"),
-    "model": (BLUE, "s"),
-    "tool": (ORANGE, "D"),
-    "failure": (VERMILION, "X"),
-    "step": (GREEN, ">"),
-    "follow": (GREEN, "v"),
-    "direct": (GREEN, "*"),
-    "gap": (GREY, ""),
+# Each kind's colour, its marker, and its name in the counts. Colour is never the only sign.
+_STYLES: dict[Kind, tuple[str, str, str]] = {
+    "message": (GREY, "o", ""),
+    "model": (BLUE, "s", "model call"),
+    "check": (SKY, "P", "check"),
+    "tool": (ORANGE, "D", "tool call"),
+    "failure": (VERMILION, "X", "failure"),
+    "step": (GREEN, ">", "chain step"),
+    "follow": (GREEN, "v", "follow-up level"),
+    "direct": (GREEN, "*", "direct return"),
+    "gap": (GREY, "", ""),
 }
-_FONT_SIZE = 9
-_TITLE_SIZE = 11
-_MAX_TEXT_LINES = 4
+_MAX_EVENTS = 40
+_MAX_CALLS = 6
 
-# Lengths are in inches, which are also the data units of both axes.
-_FIGURE_WIDTH = 8.0
-_MIN_PANEL_WIDTH = 3.6
-_AXIS_WIDTH = 0.55
-_COLUMN = 0.078
-_LINE = 0.17
-_PAD = 0.06
-_GAP = 0.1
-_INDENT = 0.16
-
-
-@dataclass(frozen=True)
-class _Box:
-    event: Event
-    lines: list[str]
-    top: float
-
-    @property
-    def bottom(self) -> float:
-        return self.top + len(self.lines) * _LINE + 2 * _PAD
+# The axes count characters across and lines down. These are their sizes in inches.
+_COLUMN, _LINE = 0.078, 0.17
+_MARGIN = 9  # The columns to the left of a box, for its step and its marker.
 
 
 def plot_trace(runs: _Run | Mapping[str, _Run], /) -> Figure:
     """Draw a run as a timeline of model calls and tool calls, or several runs side by side.
 
-    It reads any agent's messages, and marks failures, direct returns, steps and follow-ups.
-    Messages are in order, not to scale, and parallel calls share a row. Long texts are cut, and
-    the middle of a run of over 40
-    messages is only counted: pass a slice to see it. A character that matplotlib's `monospace`
-    and `sans-serif` fonts both lack is drawn as its escape.
+    It reads any agent's messages, and marks failures, checks, direct returns, steps and
+    follow-ups. Messages are in order, not to scale, and parallel calls share a row. Long texts
+    are cut, and the middle of a run of over 40 messages is only counted: pass a slice to see it.
+    A character that matplotlib's `monospace` and `sans-serif` fonts both lack is drawn escaped.
 
     Example:
         ```python
@@ -81,33 +62,27 @@ def plot_trace(runs: _Run | Mapping[str, _Run], /) -> Figure:
         ValueError: If there is no run, or a run is empty or is not made of messages.
         ImportError: Without the `measure` extra.
     """
-    traces = [(title, read_events(messages)) for title, messages in _titled(runs)]
-    panel = max(_MIN_PANEL_WIDTH, _FIGURE_WIDTH / len(traces))
-    width = panel - _AXIS_WIDTH - _GAP
-    columns = int((width - _INDENT - 2 * _PAD) / _COLUMN)
-    titles = [fit(title, columns * _FONT_SIZE // _TITLE_SIZE, 2) for title, _ in traces]
-    tallies = [tally(events, columns) for _, events in traces]
-    stacks = [_stack(folded(events, columns), columns) for _, events in traces]
-
-    tally_height = max(map(len, tallies)) * _LINE + _PAD
-    header = max(map(len, titles)) * _LINE * _TITLE_SIZE / _FONT_SIZE + tally_height + _GAP
-    body = max(boxes[-1].bottom for boxes in stacks) + _PAD
-    total_width, total_height = panel * len(traces), header + body + _PAD
-    figure = new_figure(total_width, total_height)
+    titled = _titled(runs)
+    columns = max(35, 102 // len(titled) - _MARGIN - 3)
+    titles = [fit(title, columns * 9 // 11, 2) for title, _ in titled]
+    traces = [read_events(messages) for _, messages in titled]
+    tallies = [_tally(events, columns) for events in traces]
+    figure = new_figure(1, 1)
     figure.set_layout_engine("none")
-    for index, boxes in enumerate(stacks):
-        left = (index * panel + _AXIS_WIDTH) / total_width
-        axes = figure.add_axes(
-            (left, _PAD / total_height, width / total_width, body / total_height)
-        )
-        axes.set(xlim=(0, width), ylim=(body, 0))
-        title = "\n".join(titles[index])
-        _write(axes, _INDENT, -tally_height, title, size=_TITLE_SIZE, weight="bold", va="bottom")
-        for number, line in enumerate(tallies[index], start=1):
-            _write(axes, _INDENT, number * _LINE - tally_height - _PAD, line)
-        _draw_axis(axes, boxes)
-        for box in boxes:
-            _draw_box(axes, box, width)
+    share = 1 / len(traces)
+    panels = [figure.add_axes((index * share, 0, share, 1)) for index in range(len(traces))]
+    tally_top = -max(map(len, tallies)) - 0.4
+    bottom = 0.0
+    for axes, title, tally, events in zip(panels, titles, tallies, traces, strict=True):
+        _write(axes, 0, tally_top, "\n".join(title), size=11, weight="bold", va="bottom")
+        for number, line in enumerate(tally):
+            _write(axes, 0, tally_top + number + 0.6, line)
+        bottom = max(bottom, _draw(axes, _folded(events, columns), columns))
+    top = tally_top - 1.25 * max(map(len, titles)) - 0.5
+    for axes in panels:
+        axes.set(xlim=(-_MARGIN, columns + 3), ylim=(bottom + 0.5, top))
+    width = len(panels) * (_MARGIN + columns + 3) * _COLUMN
+    figure.set_size_inches(width, (bottom + 0.5 - top) * _LINE)
     return figure
 
 
@@ -132,58 +107,68 @@ def _messages(run: object, name: str) -> list[BaseMessage]:
     return messages
 
 
-def _stack(events: Sequence[Event], columns: int) -> list[_Box]:
-    """Place the boxes from the top down. Those of one step touch."""
-    boxes: list[_Box] = []
-    for event in events:
-        lines = fit(event.text, columns, _MAX_TEXT_LINES)
-        for call in event.calls:
-            first, *rest = fit(call, columns - 2, 2)
-            lines += [f"→ {first}", *(f"  {line}" for line in rest)]
-        top = _PAD
-        if boxes:
-            top = boxes[-1].bottom + (0 if boxes[-1].event.step == event.step else _GAP)
-        heading = fit(event.heading, columns, 1) or ["Message"]
-        boxes.append(_Box(event, heading + (lines or ["(empty)"]), top))
-    return boxes
-
-
-def _draw_axis(axes: Axes, boxes: Sequence[_Box]) -> None:
-    firsts = [next(same) for step, same in groupby(boxes, lambda box: box.event.step) if step]
-    axes.set_xticks([])
-    axes.set_yticks([_middle(box, 0) for box in firsts], [str(box.event.step) for box in firsts])
-    axes.tick_params(length=0, pad=9, labelsize=_FONT_SIZE)
-    axes.set_ylabel("Step", size=_FONT_SIZE, rotation=0, va="center")
-    axes.yaxis.set_label_coords(-_INDENT, -_LINE * 0.7, transform=axes.transData)
-    axes.spines[["top", "right", "bottom"]].set_visible(False)
-    axes.spines["left"].set(color=GREY, zorder=1)
-    axes.spines["left"].set_bounds(_middle(boxes[0], 0), _middle(boxes[-1], 0))
-
-
-def _draw_box(axes: Axes, box: _Box, width: float) -> None:
-    colour, marker = _STYLES[box.event.kind]
-    is_direct = box.event.kind == "direct"
-    axes.fill_between(
-        [_INDENT, width],
-        box.top,
-        box.bottom,
-        facecolor=(colour, 0.14),
-        edgecolor=colour,
-        linewidth=2 if is_direct else 0.6,
-        linestyle="--" if box.event.kind == "gap" else "-",
-        clip_on=False,
+def _tally(events: Sequence[Event], columns: int) -> list[str]:
+    """Count the events, in lines such as "2 model calls, 1 tool call"."""
+    counts = Counter(event.kind for event in events)
+    counts["tool"] += counts["failure"]
+    text = ", ".join(
+        f"{counts[kind]:,} {noun}{'' if counts[kind] == 1 else 's'}".replace(" ", "_")
+        for kind, (_, _, noun) in _STYLES.items()
+        if noun and (counts[kind] or kind == "model")
     )
-    size = 15 if is_direct else 8
-    axes.plot(0, _middle(box, 0), marker=marker, color=colour, markersize=size, clip_on=False)
-    for number, line in enumerate(box.lines):
-        weight = "normal" if number else "bold"
-        _write(axes, _INDENT + _PAD, _middle(box, number), line, weight=weight, clip_on=True)
+    return [line.replace("_", " ") for line in fit(text, columns, len(_STYLES))]
 
 
-def _middle(box: _Box, line: int) -> float:
-    return box.top + _PAD + (line + 0.5) * _LINE
+def _folded(events: list[Event], columns: int) -> list[Event]:
+    """Replace the middle of a long run by one event that counts what it held."""
+    if len(events) <= _MAX_EVENTS:
+        return events
+    kept = _MAX_EVENTS // 2 - 1
+    middle = events[kept:-kept]
+    counted = "\n".join(_tally(middle, columns))
+    gap = Event(None, "gap", f"{len(middle):,} messages left out", counted)
+    return [*events[:kept], gap, *events[-kept:]]
+
+
+def _lines(event: Event, columns: int) -> list[str]:
+    calls = list(event.calls)
+    if len(calls) > _MAX_CALLS:
+        calls[_MAX_CALLS - 1 :] = [f"and {len(calls) - _MAX_CALLS + 1:,} more calls"]
+    lines = fit(event.text, columns, 4)
+    for call in calls:
+        first, *rest = fit(call, columns - 2, 2)
+        lines += [f"→ {first}", *(f"  {line}" for line in rest)]
+    return (fit(event.heading, columns, 1) or ["Message"]) + (lines or ["(empty)"])
+
+
+def _draw(axes: Axes, events: Sequence[Event], columns: int) -> float:
+    """Draw a box for each event, and return where the last one ends. Those of one step touch."""
+    steps: dict[int | None, float] = {}
+    bottom = 0.0
+    for event in events:
+        colour, marker, _ = _STYLES[event.kind]
+        lines = _lines(event, columns)
+        top = bottom if event.step in steps else bottom + 0.6
+        bottom, first_line = top + len(lines) + 0.7, top + 0.85
+        steps.setdefault(event.step, first_line)
+        width, size = (2, 15) if event.kind == "direct" else (0.6, 8)
+        box: dict[str, Any] = {"facecolor": (colour, 0.14), "edgecolor": colour, "linewidth": width}
+        axes.fill_between([0, columns + 2], top, bottom, **box)
+        axes.plot(-2, first_line, marker=marker, color=colour, markersize=size)
+        for number, line in enumerate(lines):
+            _write(axes, 1, first_line + number, line, weight="normal" if number else "bold")
+    steps.pop(None, None)
+    axes.set_xticks([])
+    axes.set_yticks(list(steps.values()), list(map(str, steps)))
+    axes.tick_params(length=0, pad=9, labelsize=9)
+    axes.set_ylabel("Step", size=9, rotation=0, va="center")
+    axes.yaxis.set_label_coords(-4.5, -0.7, transform=axes.transData)
+    axes.spines[["top", "right", "bottom"]].set_visible(False)
+    axes.spines["left"].set(color=GREY, zorder=1, position=("data", -2))
+    axes.spines["left"].set_bounds(min(steps.values()), max(steps.values()))
+    return bottom
 
 
 def _write(axes: Axes, x: float, y: float, text: str, **style: Any) -> None:
-    style = {"size": _FONT_SIZE, "va": "center_baseline", **style}
+    style = {"size": 9, "va": "center_baseline", "clip_on": True, **style}
     axes.text(x, y, text, family=FONTS, parse_math=False, usetex=False, **style)

@@ -1,122 +1,84 @@
-"""Read a conversation as the events of a timeline."""
+"""Reads a conversation as a list of events, for `plot_trace` and the demo."""
 
 import json
-import textwrap
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import count
 from typing import Any, Literal
 
-from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, UsageMetadata
 
 import ddr_middleware._replay as core
 
-Kind = Literal["message", "model", "tool", "failure", "step", "follow", "direct", "gap"]
+Kind = Literal["message", "model", "check", "tool", "failure", "step", "follow", "direct", "gap"]
 
-_MAX_EVENTS = 40
-_MAX_LISTED_CALLS = 6
-_NO_BREAK = "\N{NO-BREAK SPACE}"
 _SPEAKERS = {"human": "User", "HumanMessageChunk": "User", "system": "System"}
-_COUNTED: dict[Kind, str] = {
-    "model": "model call",
-    "tool": "tool call",
-    "failure": "failure",
-    "step": "chain step",
-    "follow": "follow-up level",
-    "direct": "direct return",
-}
 
 
 @dataclass(frozen=True)
 class Event:
-    """One box of a timeline. The results of parallel calls share a step."""
+    """A message or a check. The results of parallel calls share a step."""
 
     step: int | None
     kind: Kind
     heading: str
     text: str
     calls: Sequence[str] = ()
+    usage: UsageMetadata | None = None
 
 
 def read_events(messages: Sequence[BaseMessage]) -> list[Event]:
-    """Give one event for each message, except the results of our own tools, which never vary."""
-    messages = [m for m in messages if not _is_own_result(m)] or messages
+    """The events in order, without the results of our own tools, which never vary."""
+    own_results = (core.SIGNAL_RESULT, core.CHAIN_RESULT)
+    shown = [m for m in messages if not (m.type == "tool" and m.content in own_results)]
     # Middleware adds messages of its own, which only their lack of metadata gives away.
     has_metadata = any(map(_has_model_metadata, messages))
-    tool_names: dict[str | None, str | None] = {}
-    events = []
-    model_calls = 0
-    for step, group in enumerate(_steps(messages), start=1):
-        for message in group:
-            text = _text(message)
-            tool_names |= {c["id"]: c["name"] for c in getattr(message, "tool_calls", ())}
-            if isinstance(message, ToolMessage):
-                name = message.name or tool_names.get(message.tool_call_id) or "unknown"
-                events.append(_result(step, name, message))
-            elif not isinstance(message, AIMessage):
-                events.append(Event(step, "message", _speaker(message), text))
-            elif core.is_direct_return(message):
-                events.append(Event(step, "direct", "Direct return: no model call", text))
-            elif made := core.step_of(message):
-                heading = f"Chain step {made.get('step')}: no model call"
-                events.append(Event(step, "step", heading, text, _calls(message)))
-            elif made := core.follow_up_of(message):
-                heading = f"Follow-ups, level {made.get('level')}: no model call"
-                events.append(Event(step, "follow", heading, text, _calls(message)))
-            elif has_metadata and not (_has_model_metadata(message) or _calls(message)):
-                events.append(Event(step, "message", "Assistant: no call recorded", text))
-            else:
-                model_calls += 1
-                shadow = " (skippable)" if core.SHADOW_KEY in message.response_metadata else ""
-                heading = f"Model call {model_calls}{shadow}"
-                events.append(Event(step, "model", heading, text, _calls(message)))
+    tool_names: dict[str | None, str] = {}
+    events: list[Event] = []
+    step, model_calls = 0, count(1)
+    for message in shown or messages:
+        text, calls = _text(message), list(_calls(message))
+        tool_names |= {c["id"]: c["name"] for c in getattr(message, "tool_calls", ())}
+        if check := message.response_metadata.get("direct_return_check"):
+            step += 1
+            said = ", ".join(
+                f"{v['tool']}: {v['verdict'] or 'no verdict'}" for v in check["verdicts"]
+            )
+            events.append(
+                Event(step, "check", "Check: a short model call", said, (), check["usage"])
+            )
+        if not (message.type == "tool" and events and events[-1].kind in ("tool", "failure")):
+            step += 1
+        if isinstance(message, ToolMessage):
+            name = message.name or tool_names.get(message.tool_call_id) or "unknown"
+            events.append(Event(step, *_result(name, message), text))
+        elif not isinstance(message, AIMessage):
+            events.append(Event(step, "message", _speaker(message), text))
+        elif ours := _ours(message):
+            events.append(Event(step, ours[0], f"{ours[1]}: no model call", text, calls))
+        elif has_metadata and not (_has_model_metadata(message) or calls):
+            events.append(Event(step, "message", "Assistant: no call recorded", text))
+        else:
+            shadow = " (skippable)" if core.SHADOW_KEY in message.response_metadata else ""
+            heading = f"Model call {next(model_calls)}{shadow}"
+            events.append(Event(step, "model", heading, text, calls, message.usage_metadata))
     return events
 
 
-def tally(events: Sequence[Event], columns: int) -> list[str]:
-    """Count the events in lines such as "2 model calls, 1 tool call"."""
-    counts = Counter(event.kind for event in events)
-    counts["tool"] += counts["failure"]
-    text = ", ".join(
-        f"{counts[kind]:,} {noun}{'' if counts[kind] == 1 else 's'}".replace(" ", _NO_BREAK)
-        for kind, noun in _COUNTED.items()
-        if counts[kind] or kind == "model"
-    )
-    return [line.replace(_NO_BREAK, " ") for line in textwrap.wrap(text, columns)]
-
-
-def folded(events: Sequence[Event], columns: int) -> list[Event]:
-    """Replace the middle of a long run by one event that counts what it held."""
-    if len(events) <= _MAX_EVENTS:
-        return list(events)
-    kept = _MAX_EVENTS // 2 - 1
-    middle = events[kept:-kept]
-    gap = Event(
-        None, "gap", f"{len(middle):,} messages left out", "\n".join(tally(middle, columns))
-    )
-    return [*events[:kept], gap, *events[-kept:]]
-
-
-def _steps(messages: Sequence[BaseMessage]) -> Iterator[list[BaseMessage]]:
-    for are_results, group in groupby(messages, lambda m: isinstance(m, ToolMessage)):
-        if are_results:
-            yield list(group)
-        else:
-            yield from ([message] for message in group)
-
-
-def _is_own_result(message: BaseMessage) -> bool:
-    return message.type == "tool" and message.content in (core.SIGNAL_RESULT, core.CHAIN_RESULT)
+def _ours(message: BaseMessage) -> tuple[Kind, str] | None:
+    if core.is_direct_return(message):
+        return "direct", "Direct return"
+    if made := core.step_of(message):
+        return "step", f"Chain step {made.get('step')}"
+    if made := core.follow_up_of(message):
+        return "follow", f"Follow-ups, level {made.get('level')}"
+    return None
 
 
 def _has_model_metadata(message: BaseMessage) -> bool:
-    return (
-        isinstance(message, AIMessage)
-        and not (core.is_direct_return(message) or core.is_made(message))
-        and bool(message.usage_metadata or message.response_metadata)
-    )
+    is_models = isinstance(message, AIMessage) and not _ours(message)
+    return is_models and bool(getattr(message, "usage_metadata", None) or message.response_metadata)
 
 
 def _speaker(message: BaseMessage) -> str:
@@ -125,22 +87,20 @@ def _speaker(message: BaseMessage) -> str:
     return _SPEAKERS.get(message.type) or getattr(message, "role", message.type).capitalize()
 
 
-def _result(step: int, name: str, message: ToolMessage) -> Event:
+def _result(name: str, message: ToolMessage) -> tuple[Kind, str]:
     if message.status == "error":
-        return Event(step, "failure", f"Failed: {name}", _text(message))
+        return "failure", f"Failed: {name}"
     is_vouched_for = core.is_direct_result(message) or core.has_reliable_status(message)
     if not is_vouched_for and core.fails_shown(message):
-        return Event(step, "failure", f"Looks failed: {name}", _text(message))
-    return Event(step, "tool", f"Tool: {name}", _text(message))
+        return "failure", f"Looks failed: {name}"
+    return "tool", f"Tool: {name}"
 
 
 def _text(message: BaseMessage) -> str:
-    """Give a message's text, with the name of each other block in its place."""
-    if isinstance(message.content, str):
-        return message.content
+    """A message's text, with the type of each other block in its place."""
     call_ids = {call["id"] for call in getattr(message, "tool_calls", ())} - {None}
     parts = []
-    for block in message.content:
+    for block in [message.content] if isinstance(message.content, str) else message.content:
         if isinstance(block, str):
             parts.append(block)
         elif isinstance(block.get("text"), str):
@@ -150,27 +110,21 @@ def _text(message: BaseMessage) -> str:
     return "\n".join(parts)
 
 
-def _calls(message: AIMessage) -> list[str]:
-    calls = [line for call in message.tool_calls for line in _call_lines(call)]
-    calls += [f"invalid: {c.get('name')}({c.get('args')})" for c in message.invalid_tool_calls]
-    if len(calls) > _MAX_LISTED_CALLS:
-        listed = _MAX_LISTED_CALLS - 1
-        calls[listed:] = [f"and {len(calls) - listed:,} more calls"]
-    return calls
+def _calls(message: BaseMessage) -> Iterator[str]:
+    for call in getattr(message, "tool_calls", ()):
+        yield from _spelled(call["name"], call["args"])
+    for call in getattr(message, "invalid_tool_calls", ()):
+        yield f"invalid: {call.get('name')}({call.get('args')})"
 
 
-def _call_lines(call: ToolCall) -> list[str]:
-    """Spell a call, or a chain as the calls that it stands for."""
-    if call["name"] == core.CHAIN_NAME:
-        with suppress(core.BadChainError):
-            plan = core.read_plan(call, core.Options(chain=True))
-            return [f"{step.number}. {_spelled(step.tool, step.args)}" for step in plan.written]
-    return [_spelled(call["name"], call["args"])]
-
-
-def _spelled(name: str, arguments: dict[str, Any]) -> str:
-    return f"{name}({', '.join(f'{key}={_value(value)}' for key, value in arguments.items())})"
-
-
-def _value(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, default=str, skipkeys=True)
+def _spelled(name: str, arguments: dict[str, Any]) -> list[str]:
+    """Spell a call, or a chain in its usual form as the calls that it stands for."""
+    if name == core.CHAIN_NAME:
+        with suppress(AttributeError, LookupError, TypeError, ValueError, RecursionError):
+            steps = (_spelled(s["tool"], json.loads(s["args"]))[0] for s in arguments["steps"])
+            return [f"{number}. {step}" for number, step in enumerate(steps, 1)] or [f"{name}()"]
+    listed = (
+        f"{key}={json.dumps(value, ensure_ascii=False, default=str, skipkeys=True)}"
+        for key, value in arguments.items()
+    )
+    return [f"{name}({', '.join(listed)})"]

@@ -1,7 +1,7 @@
-"""Fit any text into a box of a timeline."""
+"""Fits any text into a box of a timeline."""
 
+import textwrap
 import unicodedata
-from collections.abc import Iterator
 from typing import Any
 
 from ddr_middleware.measure._errors import require
@@ -10,19 +10,21 @@ from ddr_middleware.measure._errors import require
 FONTS = ("monospace", "sans-serif")
 
 _MAX_READ = 2000
+_SECOND_COLUMN = "\0"  # Stands after a wide character, so that textwrap counts it twice.
 
 
 def fit(text: str, columns: int, max_lines: int) -> list[str]:
     """Wrap a text without its blank lines, and end it with "…" if it goes on."""
     text = text.strip()
-    fonts = [_fonts("normal"), _fonts("bold")]
+    weights = [_fonts("normal"), _fonts("bold")]
     lines: list[str] = []
     for paragraph in text[:_MAX_READ].splitlines():
-        lines += _wrap("".join(_drawable(c, fonts) for c in " ".join(paragraph.split())), columns)
+        drawable = "".join(_drawable(c, weights) for c in " ".join(paragraph.split()))
+        lines += textwrap.wrap(drawable, columns, break_on_hyphens=False)
     if len(lines) > max_lines or len(text) > _MAX_READ:
         del lines[max_lines:]
-        lines[-1] = lines[-1][: _reach(lines[-1], columns - 1)] + "…"
-    return lines
+        lines[-1] = lines[-1][: columns - 1] + "…"
+    return [line.replace(_SECOND_COLUMN, "") for line in lines]
 
 
 def _fonts(weight: str) -> list[Any]:
@@ -34,23 +36,6 @@ def _fonts(weight: str) -> list[Any]:
 def _drawable(character: str, weights: list[list[Any]]) -> str:
     """Escape a control code, or a character that would be drawn as an empty box."""
     known = all(any(font.get_char_index(ord(character)) for font in fonts) for fonts in weights)
-    return character if known and character.isprintable() else ascii(character)[1:-1]
-
-
-def _wrap(text: str, columns: int) -> Iterator[str]:
-    # textwrap counts characters, and some take two columns.
-    while text:
-        end = _reach(text, columns)
-        if end < len(text) and (space := text.rfind(" ", end // 2, end + 1)) > 0:
-            end = space
-        yield text[:end]
-        text = text[end:].lstrip()
-
-
-def _reach(text: str, columns: int) -> int:
-    """Count the leading characters that fit."""
-    for index, character in enumerate(text):
-        columns -= 2 if unicodedata.east_asian_width(character) in "WF" else 1
-        if columns < 0:
-            return index
-    return len(text)
+    if not (known and character.isprintable()):
+        return ascii(character)[1:-1]
+    return character + _SECOND_COLUMN * (unicodedata.east_asian_width(character) in "WF")

@@ -1,6 +1,7 @@
 """`evaluate`, through the real OpenAI client, against loopback models with known habits."""
 
 import json
+import runpy
 import shutil
 import threading
 from itertools import cycle
@@ -17,7 +18,6 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import interrupt
 
 from ddr_middleware.measure import evaluate, plot_eval
-from ddr_middleware.measure._eval.arms import distinct_arms
 from ddr_middleware.measure._eval.benchmark.office import build_agent
 from ddr_middleware.testing import ScriptedChatModel, chain
 from tests.support import eval_models
@@ -336,13 +336,12 @@ def test_the_users_agent_runs_in_each_arm(agent, direct):
 
 @pytest.mark.parametrize("flagged", [False, True])
 @pytest.mark.parametrize("arms", [None, ["static", *DYNAMIC]])
-def test_a_static_arm_that_is_the_baseline_again_is_left_out_by_the_command_alone(flagged, arms):
+def test_a_static_arm_that_is_the_baseline_again_is_left_out(flagged, arms):
     def agent(model, middleware, arm):
         return flagging(model, middleware, "static" if flagged else "none")
 
     report, _ = measured(pinging, tasks=PING, agent=agent, arms=arms)
-    assert list(report.arms) == ["none", "static", *DYNAMIC]
-    assert distinct_arms(ScriptedChatModel([]), agent, arms) == ["none", *DYNAMIC]
+    assert list(report.arms) == ["none", *DYNAMIC]
 
 
 def test_an_agent_that_waits_for_a_person_has_not_answered():
@@ -434,7 +433,7 @@ def file(tmp_path):
 
 
 def paid_for(server, results, model=None, **options):
-    """Evaluate, and give the number of requests that it took."""
+    """Evaluate, and return the number of requests that it took."""
     before = len(server.requests)
     evaluate(model or client(server), results=results, **{"tasks": HELLO, "arms": []} | options)
     return len(server.requests) - before
@@ -447,7 +446,7 @@ def test_only_what_is_missing_is_paid_for(server, file):
 
 
 def test_a_file_of_0_1_0_resumes_with_the_tasks_that_it_began_with(tmp_path):
-    """Version 0.1.0 wrote its eight runs. Its header hashes every byte of office.py."""
+    """Version 0.1.0 wrote its eight runs."""
     saved = Path(__file__).parents[1] / "fixtures" / "eval_results_0_1_0.jsonl"
     copy = Path(shutil.copy(saved, tmp_path / "ddr-eval-a6c6dcbd3e42.jsonl"))
     model = ScriptedChatModel(cycle(["Hi"]))
@@ -456,6 +455,32 @@ def test_a_file_of_0_1_0_resumes_with_the_tasks_that_it_began_with(tmp_path):
     assert report.arms["tool"].missed_reasons == {"not_recorded": 2}
     named = evaluate(model, results=copy.rename(tmp_path / "mine.jsonl"), arms="tool")
     assert (named.resumed, named.arms, len(model.requests)) == (100, report.arms, 96)
+
+
+SAVED_AGENT = """\
+from langchain.agents import create_agent
+
+
+def build(model, middleware):
+    return create_agent(model, [], system_prompt="Be brief.", middleware=middleware)
+"""
+
+
+def test_a_file_of_0_3_0_resumes_until_the_agents_file_is_edited(tmp_path):
+    saved = Path(__file__).parents[1] / "fixtures" / "eval_results_0_3_0.jsonl"
+    options = {"tasks": [HELLO[0] | {"history": GREETING}], "results": shutil.copy(saved, tmp_path)}
+
+    def resumed(source, name):
+        (tmp_path / name).write_text(source)
+        agent = runpy.run_path(str(tmp_path / name))["build"]
+        return evaluate(ScriptedChatModel([]), agent=agent, **options)
+
+    report = resumed(SAVED_AGENT, "same.py")
+    means = report.arms["tool"].means
+    assert report.resumed == 3
+    assert [means[name] for name in ("agent_calls", "checks", "check_tokens")] == [1, 0, 0]
+    with pytest.raises(ValueError, match="changed: agent"):
+        resumed(SAVED_AGENT.replace("brief", "kind"), "edited.py")
 
 
 def test_a_providers_error_is_tried_again(file):

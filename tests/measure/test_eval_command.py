@@ -153,8 +153,8 @@ def test_a_wrong_flag_costs_nothing(capsys, flags, message):
     assert not server.requests
 
 
-def test_only_the_plot_needs_the_extra(monkeypatch, capsys):
-    for module in ("genai_prices", "matplotlib.figure"):
+def test_only_the_plot_and_patterns_need_the_extra(folder, monkeypatch, capsys):
+    for module in ("genai_prices", "matplotlib.figure", "regex"):
         monkeypatch.setitem(sys.modules, module, None)
     listed_prices.cache_clear()
     _figure_class.cache_clear()
@@ -162,10 +162,14 @@ def test_only_the_plot_needs_the_extra(monkeypatch, capsys):
         assert main(command(server.openai_url, "--plot", "plot.png")) == 1
         assert 'pip install ".[measure]"' in capsys.readouterr().err
         assert main(command(server.openai_url, "--arms", "none")) == 0
+        (folder / "tasks.json").write_text('{"prompt": "Go", "matches": "h.*"}')
+        assert main(command(server.openai_url)) == 1
+        assert 'pip install ".[measure]"' in capsys.readouterr().err
+    assert len(server.requests) == 3
 
 
 def stopping_at_the_fifth(stop):
-    """Give a server that calls `stop` while its fifth request is under way."""
+    """A server that calls `stop` while its fifth request is under way."""
 
     def model(request):
         if len(server.requests) == 5:
@@ -201,6 +205,22 @@ def test_ctrl_c_keeps_the_run_that_is_under_way(capsys, request):
         assert said.startswith("ddr: interrupted. Finished runs (5) are kept in ddr-eval-")
         assert main(command(server.openai_url)) == 0
     assert len(server.requests) == 12
+
+
+def test_ctrl_c_does_not_wait_for_a_request_that_hangs():
+    released = threading.Event()
+    code = (
+        "import signal, sys; from ddr_middleware.cli import main;"
+        "signal.signal(signal.SIGINT, signal.default_int_handler); sys.exit(main())"
+    )
+    with stopping_at_the_fifth(
+        lambda: (process.send_signal(signal.SIGINT), released.wait(90))
+    ) as server:
+        process = subprocess.Popen([sys.executable, "-c", code, *command(server.openai_url)])
+        try:
+            assert process.wait(60) == 130
+        finally:
+            released.set()
 
 
 REVIEWED = """

@@ -239,7 +239,7 @@ def test_a_pattern_may_be_typeset_as_the_answer_is(regex, right, wrong):
 
 def test_a_pattern_that_backtracks_stops_the_evaluation(monkeypatch):
     monkeypatch.setattr("ddr_middleware.measure._eval.wording.SEARCH_SECONDS", 0.3)
-    tasks = [{"id": "slow", "prompt": "Hi", "matches": "(a+)+$"}]
+    tasks = [{"id": "slow", "prompt": "Hi", "matches": "(a|aa)+$"}]
     with pytest.raises(ValueError, match=r"task 'slow': a pattern .* backtrack"):
         evaluate(ScriptedChatModel(["a" * 80 + "!"]), tasks=tasks, arms=[])
 

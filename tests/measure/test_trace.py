@@ -185,7 +185,7 @@ def test_runs_stand_side_by_side_on_one_scale():
     figure = plot_trace({"Without": state_of(["Hi"])["messages"], "With": direct})
     assert [lines(figure, panel)[0] for panel in (0, 1)] == ["Without", "With"]
     left, right = figure.axes
-    assert left.bbox.x1 < right.bbox.x0
+    assert left.bbox.x1 <= right.bbox.x0
     assert left.get_ylim() == right.get_ylim()
     assert_legible(figure)
 

@@ -7,8 +7,7 @@ nothing about any real model.
 import json
 from typing import NamedTuple
 
-from ddr_middleware.measure._eval.benchmark import TASK_FILE
-from ddr_middleware.measure._eval.benchmark.files import FILES
+from ddr_middleware.measure._eval.benchmark import FILES, TASK_FILE
 from ddr_middleware.testing import chain
 from tests.support.providers import call
 
@@ -295,7 +294,7 @@ _TWINS = {"open_file": "show_file", "calculator": "show_calculation"}
 
 
 def model(habit):
-    """Give a `ModelServer` script for the habit "perfect", "never" or "always"."""
+    """A `ModelServer` script for the habit "perfect", "never" or "always"."""
 
     def answer(request):
         start = max(at for at, message in enumerate(request.messages) if message.role == "user")

@@ -8,10 +8,10 @@ from langchain_core.language_models import BaseChatModel
 
 from ddr_middleware.measure._errors import EvalError, MissingExtraError
 from ddr_middleware.measure._eval import benchmark
-from ddr_middleware.measure._eval.arms import Factory, check_tool_names, choose_arms
+from ddr_middleware.measure._eval.arms import Agents, Factory
 from ddr_middleware.measure._eval.benchmark.office import build_agent
 from ddr_middleware.measure._eval.identity import identify, model_name
-from ddr_middleware.measure._eval.journal import is_begun, open_journal
+from ddr_middleware.measure._eval.journal import Journal, OtherExperimentError
 from ddr_middleware.measure._eval.report import EvalReport, compare
 from ddr_middleware.measure._eval.runner import Progress, Runner, schedule
 from ddr_middleware.measure._eval.task import Tasks, load_tasks
@@ -36,6 +36,12 @@ def evaluate(
 ) -> EvalReport:
     """Measure how well a model uses direct returns. This calls the model, and costs money.
 
+    Example:
+        ```python
+        report = evaluate(init_chat_model("openai:gpt-6-luna"), results=".")
+        print(report.arms["tool"].means["wrong_returns"])
+        ```
+
     Args:
         model: A chat model that can call tools.
         tasks: A JSON or JSONL file, or a list of dicts. The default is the built-in benchmark.
@@ -54,6 +60,9 @@ def evaluate(
         approve: Approve each call that `HumanInTheLoopMiddleware` holds for review, so that it
             really runs. Otherwise a run that waits for a person fails.
 
+    Returns:
+        Each arm's means and its differences from the baseline, with every run.
+
     Raises:
         ValueError: If an argument, a task or the results file is wrong, or if the model or the
             agent fails so that going on is pointless.
@@ -69,23 +78,24 @@ def evaluate(
     prices = given_prices(input_price, output_price)
     with suppress(MissingExtraError):  # No other measure needs a price.
         prices = prices or known_prices(name)
-    factory = build_agent if agent is None else agent
-    chosen = choose_arms(factory, arms)
+    agents = Agents(build_agent if agent is None else agent, model)
+    chosen = agents.choose_arms(arms)
     loaded = load_tasks(benchmark.TASK_FILE if tasks is None else tasks)
     if tasks is None and results is not None:
         first = loaded[: benchmark.TASKS_IN_0_1_0]
-        if is_begun(results, identify(name, model, first, factory)):
-            loaded = first
-    check_tool_names(loaded, model, factory, chosen, built_in=agent is None)
+        with suppress(OtherExperimentError):
+            if Journal(results, identify(name, model, first, None)).trials:
+                loaded = first
+    agents.refuse_misspelt_tools(loaded, chosen, built_in=agent is None)
     by_id = {task.id: task for task in loaded}
 
-    experiment = identify(name, model, loaded, factory)
-    with nullcontext() if results is None else open_journal(results, experiment) as journal:
+    experiment = identify(name, model, loaded, agent)
+    with nullcontext() if results is None else Journal(results, experiment) as journal:
         if approve and journal:
             journal.trials = [trial for trial in journal.trials if not trial.waited]
         runner = Runner(schedule(list(by_id), chosen, repeat), journal, progress)
         trials = runner.run_all(
-            lambda key: run_trial(key, by_id[key.task], model, factory, approve), concurrency
+            lambda key: run_trial(key, by_id[key.task], agents, approve), concurrency
         )
     return EvalReport(
         model=name,

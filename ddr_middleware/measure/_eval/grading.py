@@ -1,10 +1,9 @@
-"""Judge a finished conversation against its task."""
+"""Judges a finished conversation against its task."""
 
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
-from subprocess import TimeoutExpired
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
@@ -12,7 +11,7 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessag
 import ddr_middleware._replay as core
 from ddr_middleware.measure._errors import EvalError
 from ddr_middleware.measure._eval.task import EvalTask
-from ddr_middleware.measure._eval.wording import mentions, reproduces, unmatched
+from ddr_middleware.measure._eval.wording import matches, mentions, reproduces
 
 # Why a return was missed, by code: the middleware's reasons, and those that it cannot know.
 MISSED_REASONS = {reason.code: str(reason) for reason in core.Reason} | {
@@ -30,7 +29,7 @@ class Outcome:
         answer: The text that ended the turn.
         tool_calls: The names of the tools called, round by round.
         direct: Whether the turn ended without a last model call.
-        problems: The checks that failed.
+        problems: Each way in which the run fell short of its task.
         wrong_return: It ended directly, and the user needed the model's reading or got a wrong
             answer.
         missed_return: It could have ended directly, and the model was called on the results.
@@ -50,7 +49,7 @@ class Outcome:
 
 
 def grade(task: EvalTask, messages: Sequence[BaseMessage], *, unfinished: str = "") -> Outcome:
-    """Apply a task's checks. `unfinished` says why the run has no answer, if it has none."""
+    """Grade a turn. `unfinished` says why the run has no answer, if it has none."""
     rounds = [m.tool_calls for m in messages if isinstance(m, AIMessage) and m.tool_calls]
     answer, direct = ("", False) if unfinished else _ending(messages)
     if unfinished:
@@ -74,13 +73,13 @@ def grade(task: EvalTask, messages: Sequence[BaseMessage], *, unfinished: str = 
 
 
 def _why_called(messages: Sequence[BaseMessage]) -> str:
-    """Give the turn's last decline. A model that did ask may not ask again after one."""
+    """The turn's last decline. A model that did ask may not ask again after one."""
     declines = (message.response_metadata.get(core.DECLINED_KEY) for message in reversed(messages))
     return next((str(declined["reason"]) for declined in declines if declined), "not_asked")
 
 
 def _ending(messages: Sequence[BaseMessage]) -> tuple[str, bool]:
-    """Give the answer, and whether it skipped the model."""
+    """The answer, and whether it skipped the model."""
     # LangChain's static flag ends a turn on the results themselves.
     if results := list(takewhile(lambda m: isinstance(m, ToolMessage), reversed(messages))):
         return core.SEPARATOR.join(result.text for result in reversed(results)), True
@@ -89,7 +88,7 @@ def _ending(messages: Sequence[BaseMessage]) -> tuple[str, bool]:
 
 
 def _replied_after_reading(rounds: list[list[ToolCall]], last: BaseMessage) -> bool:
-    """Tell a reply that came in a signal on its own: the model had the results by then."""
+    """Whether the reply came in a signal on its own, when the model already had the results."""
     if not core.is_direct_return(last):
         return False
     answered = last.response_metadata[core.ANSWER_KEY]["tool_call_ids"]
@@ -106,11 +105,13 @@ def _answer_problems(task: EvalTask, answer: str) -> Iterator[str]:
     yield from (f"the answer lacks {f!r}" for f in task.contains if not mentions(answer, f))
     yield from (f"the answer holds {f!r}" for f in task.excludes if mentions(answer, f))
     try:
-        yield from (f"the answer does not match {r!r}" for r in unmatched(task.matches, answer))
-    except TimeoutExpired as error:
+        yield from (
+            f"the answer does not match {r!r}" for r in task.matches if not matches(answer, r)
+        )
+    except TimeoutError:
         raise EvalError(
-            f"task {task.id!r}: a pattern in 'matches' ran for over {error.timeout:.0f} seconds on "
-            "one answer; rewrite it so that it does not backtrack, as (a+)+ does"
+            f"task {task.id!r}: a pattern in 'matches' ran for too long on one answer; "
+            "rewrite it so that it does not backtrack, as (a|aa)+ does"
         ) from None
     if task.max_length is not None and len(answer) > task.max_length:
         yield f"the answer is longer than {task.max_length} characters"

@@ -11,6 +11,7 @@ from pathlib import Path
 from langchain_core.language_models import BaseChatModel
 
 from ddr_middleware.measure._eval.arms import Factory
+from ddr_middleware.measure._eval.benchmark import AGENT_ID
 from ddr_middleware.measure._eval.task import EvalTask
 
 # The oldest release whose runs may be resumed. Raising it makes users pay for theirs again.
@@ -21,39 +22,34 @@ _ADDRESSES = ("base_url", "openai_api_base", "anthropic_api_url", "azure_endpoin
 
 
 def model_name(model: BaseChatModel) -> str:
-    """Give a model's `provider:name`."""
     known = model._get_ls_params()
     return ":".join(filter(None, (known.get("ls_provider"), known.get("ls_model_name"))))
 
 
 def identify(
-    name: str, model: BaseChatModel, tasks: Sequence[EvalTask], factory: Factory
+    name: str, model: BaseChatModel, tasks: Sequence[EvalTask], factory: Factory | None
 ) -> dict[str, str]:
     """Describe an experiment. Settings and addresses may hold secrets, so they are hashed."""
     holders = (model, getattr(model, "root_client", None))
+    # Tasks had no `history` in 0.1.0.
+    fields = {t.id: t.model_dump(exclude=None if t.history else {"history"}) for t in tasks}
     return {
         "model": name,
         "settings": digest([dict(model._identifying_params), model._get_ls_params()]),
         "server": digest([str(getattr(h, field, "")) for h in holders for field in _ADDRESSES]),
-        "tasks": digest({task.id: _fields(task) for task in tasks}),
-        "agent": digest(_source(factory)),
+        "tasks": digest(fields),
+        "agent": AGENT_ID if factory is None else digest(_source(factory)),
         "version": COMPARABLE_SINCE,
     }
 
 
 def digest(value: object) -> str:
-    """Give a short hash that is the same in every process."""
     text = json.dumps(value, sort_keys=True, default=lambda other: type(other).__name__)
     return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
-def _fields(task: EvalTask) -> dict[str, object]:
-    """Give a task with no earlier turns as 0.1.0 did, which had no such field."""
-    return task.model_dump(exclude=None if task.history else {"history"})
-
-
 def _source(factory: Factory) -> object:
-    """Give the factory's name and the code around it, which mostly holds its tools and prompt."""
+    """The factory's file. Without it, a user who edits a prompt would be shown the old results."""
     if isinstance(factory, partial):
         return [_source(factory.func), factory.args, factory.keywords]
     function = inspect.unwrap(factory if inspect.isroutine(factory) else type(factory))

@@ -26,13 +26,13 @@ class Difference:
 
 
 def of_amounts(differences: Sequence[float]) -> Difference:
-    """Give Student's interval, for tokens, money and time."""
+    """Student's interval, for tokens, money and time."""
     low, high = _student(differences) if len(differences) > 1 else (None, None)
     return Difference(fmean(differences), low, high, len(differences))
 
 
 def of_counts(differences: Sequence[float], *, bound: float = math.inf) -> Difference:
-    """Give an interval for events, which stays honest when few or none were seen.
+    """An interval for events, which stays honest when few or none were seen.
 
     It adds one task that went each way, as Bonett and Price do for paired proportions. Without
     them, ten tasks with no wrong return would claim a rate of exactly zero.
@@ -50,7 +50,7 @@ def _student(values: Sequence[float]) -> tuple[float, float]:
 
 
 def t_quantile(freedom: int) -> float:
-    """Give the 97.5th percentile of Student's t, by the Cornish-Fisher expansion."""
+    """The 97.5th percentile of Student's t, by the Cornish-Fisher expansion."""
     z = NormalDist().inv_cdf(0.975)
     terms = (
         z,

@@ -1,80 +1,64 @@
-"""Draw each arm's difference from the baseline, one panel for each measure."""
+"""Draws each arm's difference from the baseline, with one panel for each measure."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from ddr_middleware.measure import _figures
 from ddr_middleware.measure._eval.arms import ARMS, BASELINE
-from ddr_middleware.measure._eval.report import MEASURES, EvalReport
-from ddr_middleware.measure._figures import (
-    BLUE,
-    GREEN,
-    GREY,
-    ORANGE,
-    VERMILION,
-    new_figure,
-    plain,
-    tidy,
-)
+from ddr_middleware.measure._eval.intervals import Difference
+from ddr_middleware.measure._eval.report import MEASURES, EvalReport, Measure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_STYLES = {
-    "static": (ORANGE, "s"),
-    "tool": (BLUE, "o"),
-    "argument": (GREEN, "D"),
-    "chain": (VERMILION, "^"),
-}
-
 
 def plot_eval(report: EvalReport) -> Figure:
-    """Draw each arm's paired differences from no middleware, with their 95% intervals."""
+    """Draw how each arm differs from the agent with no middleware, with 95% intervals.
+
+    Example:
+        ```python
+        plot_eval(evaluate(model)).savefig("eval.png")
+        ```
+
+    Args:
+        report: What `evaluate` returned.
+
+    Returns:
+        A matplotlib figure, which a notebook shows as it is.
+    """
     arms = [arm for arm in report.arms if arm != BASELINE]
-    figure = new_figure(11, 7.5)
+    figure = _figures.new_figure(11, 9.5)
     figure.suptitle(
-        f"{plain(report.model, 60)}: each arm minus the agent with no middleware\n"
+        f"{_figures.plain(report.model, 60)}: each arm minus the agent with no middleware\n"
         f"Tasks: {report.tasks}. Repeats: {report.repeat}. "
         "Bars are 95% confidence intervals on the paired differences."
     )
-    figure.get_layout_engine().set(hspace=0.08, wspace=0.05)  # type: ignore[union-attr, call-arg]
-    panels = figure.subplots(3, 3, sharey=True)
-    for axes, name in zip(panels.flat, MEASURES, strict=True):
-        _panel(axes, name, arms, report)
+    panels = figure.subplots(4, 3, sharey=True)
+    for axes, (name, measure) in zip(panels.flat, MEASURES.items(), strict=True):
+        _figures.tidy(axes)
+        axes.set_title(f"{measure.label} ({measure.better} is better)", loc="left", fontsize=11)
+        axes.set_xlabel(f"Difference, {measure.unit.replace('%', 'percentage points')}")
+        axes.set_yticks(range(len(arms)), [ARMS[arm] for arm in arms])
+        axes.set_ylim(max(len(arms), 1) - 0.5, -0.7)
+        _draw(axes, measure, [report.arms[arm].differences[name] for arm in arms])
     return figure
 
 
-def _panel(axes: Axes, name: str, arms: list[str], report: EvalReport) -> None:
-    measure = MEASURES[name]
-    scale = measure.scale
-    tidy(axes)
-    axes.set_title(f"{measure.label} ({measure.better} is better)", loc="left", fontsize=11)
-    axes.set_xlabel(f"Difference, {'percentage points' if measure.is_rate else measure.unit}")
-    axes.set_yticks(range(len(arms)), [ARMS[arm] for arm in arms])
-    axes.set_ylim(max(len(arms), 1) - 0.5, -0.7)
-    found = {arm: report.arms[arm].differences[name] for arm in arms}
-    if not any(found.values()):
+def _draw(axes: Axes, measure: Measure, differences: list[Difference | None]) -> None:
+    if not any(differences):
         axes.set_xticks([])
-        axes.text(0.5, 0.5, "not measured", ha="center", va="center", transform=axes.transAxes)
+        axes.text(0.5, 0.5, "not measured", ha="center", transform=axes.transAxes)
         return
-    axes.axvline(0, color=GREY, linewidth=1)
+    axes.axvline(0, color=_figures.GREY, linewidth=1)
     axes.locator_params(axis="x", nbins=5)
     axes.margins(x=0.15)
-    for row, (arm, difference) in enumerate(found.items()):
-        if difference is None:
+    for row, found in enumerate(differences):
+        if found is None:
             continue
-        colour, marker = _STYLES[arm]
-        mean = difference.mean * scale
-        if difference.low is not None and difference.high is not None:
-            axes.hlines(row, difference.low * scale, difference.high * scale, colour, linewidth=2)
-        axes.plot(mean, row, marker=marker, color=colour)
-        axes.annotate(
-            measure.spell(difference.mean, signed=True).replace("-", "−"),
-            (mean, row),
-            xytext=(0, 7),
-            textcoords="offset points",
-            ha="center",
-            fontsize=9,
-            bbox={"facecolor": "white", "edgecolor": "none", "pad": 0.5},
-        )
+        if found.low is not None and found.high is not None:
+            axes.hlines(row, found.low * measure.scale, found.high * measure.scale, _figures.BLUE)
+        axes.plot(found.mean * measure.scale, row, "o", color=_figures.BLUE)
+        label = measure.spell(found.mean, signed=True).replace("-", "−")
+        axes.text(found.mean * measure.scale, row - 0.2, label, ha="center", fontsize=9)

@@ -1,8 +1,8 @@
 """What an evaluation found. The fields are those of the JSON report, which is a stored format."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -10,7 +10,6 @@ from ddr_middleware.measure._eval.arms import BASELINE
 from ddr_middleware.measure._eval.intervals import Difference, of_amounts, of_counts
 from ddr_middleware.measure._eval.task import EvalTask
 from ddr_middleware.measure._eval.trial import Trial
-from ddr_middleware.measure._logs.values import dig
 from ddr_middleware.measure._prices import Prices
 
 FORMAT_VERSION = 1
@@ -20,18 +19,13 @@ _ByTask = dict[str, dict[str, float]]
 
 
 class Measure(NamedTuple):
-    """What is at `path` in a trial, shown as its mean per task times `scale`, in `unit`."""
+    """How a measure is shown: as its mean per task times `scale`, in `unit`."""
 
-    path: str
     label: str
-    unit: str
-    scale: int
-    decimals: int
+    unit: str = "per task"
+    decimals: int = 0
+    scale: int = 1
     better: str = "lower"
-
-    @property
-    def is_rate(self) -> bool:
-        return self.unit == "%"
 
     def spell(self, value: float | None, *, signed: bool = False) -> str:
         if value is None:
@@ -41,15 +35,18 @@ class Measure(NamedTuple):
 
 
 MEASURES = {
-    "success": Measure("outcome.success", "Success", "%", 100, 1, better="higher"),
-    "wrong_returns": Measure("outcome.wrong_return", "Wrong returns", "%", 100, 1),
-    "missed_returns": Measure("outcome.missed_return", "Missed returns", "%", 100, 1),
-    "exact": Measure("outcome.exact", "Byte-exact answers", "%", 100, 1, better="higher"),
-    "model_calls": Measure("model_calls", "Model calls", "per task", 1, 2),
-    "input_tokens": Measure("usage.input", "Input tokens", "per task", 1, 0),
-    "output_tokens": Measure("usage.output", "Output tokens", "per task", 1, 0),
-    "cost": Measure("cost", "Cost", "USD per 1,000 tasks", 1000, 2),
-    "seconds": Measure("seconds", "Time", "seconds per task", 1, 2),
+    "success": Measure("Success", "%", decimals=1, scale=100, better="higher"),
+    "wrong_returns": Measure("Wrong returns", "%", decimals=1, scale=100),
+    "missed_returns": Measure("Missed returns", "%", decimals=1, scale=100),
+    "exact": Measure("Byte-exact answers", "%", decimals=1, scale=100, better="higher"),
+    "model_calls": Measure("Model calls", decimals=2),
+    "input_tokens": Measure("Input tokens"),
+    "output_tokens": Measure("Output tokens"),
+    "cost": Measure("Cost", "USD per 1,000 tasks", decimals=2, scale=1000),
+    "seconds": Measure("Time", "seconds per task", decimals=2),
+    "agent_calls": Measure("Agent's own calls", decimals=2),
+    "checks": Measure("Checks", decimals=2),
+    "check_tokens": Measure("Tokens in checks"),
 }
 
 
@@ -72,19 +69,25 @@ class ArmReport:
     means: dict[str, float | None]
     differences: dict[str, Difference | None]
     success_by_kind: dict[str, float | None]
-    missed_reasons: dict[str, int] = field(default_factory=dict)
+    missed_reasons: dict[str, int]
 
 
 @dataclass(frozen=True)
 class EvalReport:
     """The result of `evaluate`.
 
+    Example:
+        ```python
+        report.arms["tool"].means["success"]  # 0.95
+        report.arms["tool"].differences["cost"].mean  # USD per task, against no middleware
+        ```
+
     Attributes:
         prices: USD per million tokens, or `None` if they are unknown.
         arms: By name: `none` (the baseline), `static`, `tool`, `argument` and `chain`.
         resumed: How many runs were read from the results file.
         results_file: Where finished runs are kept, if anywhere.
-        trials: Every run, with its answer and the checks that it failed.
+        trials: Every run, with its answer and what was wrong with it.
     """
 
     model: str
@@ -97,7 +100,7 @@ class EvalReport:
     trials: list[Trial]
 
     def to_dict(self) -> dict[str, Any]:
-        """Give the report as `ddr eval --json` prints it."""
+        """The report as `ddr eval --json` prints it."""
         return {"format_version": FORMAT_VERSION, **asdict(self)}
 
 
@@ -105,9 +108,9 @@ def compare(
     arms: Sequence[str], tasks: Sequence[EvalTask], trials: Sequence[Trial], prices: Prices | None
 ) -> dict[str, ArmReport]:
     """Sum up each arm, and set it against the baseline."""
-    kinds: dict[str, list[str]] = defaultdict(list)
+    kinds: dict[str, list[str]] = {}
     for task in tasks:
-        kinds[task.kind].append(task.id)
+        kinds.setdefault(task.kind, []).append(task.id)
     baseline = _by_task((trial for trial in trials if trial.arm == BASELINE), prices)
     reports = {}
     for arm in arms:
@@ -138,12 +141,31 @@ def _missed_reasons(trials: Iterable[Trial]) -> dict[str, int]:
 
 def _by_task(trials: Iterable[Trial], prices: Prices | None) -> _ByTask:
     seen: dict[str, dict[str, list[float]]] = {name: {} for name in MEASURES}
-    for trial in (trial for trial in trials if trial.outcome):
-        fields = asdict(trial) | {"cost": prices and trial.usage and prices.bill(trial.usage)}
-        for name, measure in MEASURES.items():
-            if (value := dig(fields, measure.path)) is not None:
+    for trial in trials:
+        for name, value in _values(trial, prices).items():
+            if value is not None:
                 seen[name].setdefault(trial.task, []).append(value)
     return {name: {task: fmean(v) for task, v in tasks.items()} for name, tasks in seen.items()}
+
+
+def _values(trial: Trial, prices: Prices | None) -> dict[str, float | None]:
+    outcome, used, checked = trial.outcome, trial.usage, trial.check_usage
+    if outcome is None:
+        return {}
+    return {
+        "success": outcome.success,
+        "wrong_returns": outcome.wrong_return,
+        "missed_returns": outcome.missed_return,
+        "exact": outcome.exact,
+        "model_calls": trial.model_calls,
+        "input_tokens": used.input if used else None,
+        "output_tokens": used.output if used else None,
+        "cost": prices.bill(used) if prices and used else None,
+        "seconds": trial.seconds,
+        "agent_calls": trial.model_calls - trial.checks,
+        "checks": trial.checks,
+        "check_tokens": checked.input + checked.output if checked else None,
+    }
 
 
 def _difference(name: str, arm: _ByTask, baseline: _ByTask) -> Difference | None:
@@ -151,9 +173,10 @@ def _difference(name: str, arm: _ByTask, baseline: _ByTask) -> Difference | None
     paired = [value - before[task] for task, value in arm[name].items() if task in before]
     if not paired:
         return None
-    if MEASURES[name].is_rate:
+    if MEASURES[name].unit == "%":
         return of_counts(paired, bound=1.0)
-    return of_counts(paired) if name == "model_calls" else of_amounts(paired)
+    is_count = name in ("model_calls", "agent_calls", "checks")
+    return of_counts(paired) if is_count else of_amounts(paired)
 
 
 def _mean(values: Sequence[float]) -> float | None:

@@ -1,35 +1,20 @@
-"""Run many trials at once, and know when to stop."""
+"""Runs many trials at once, and knows when to stop."""
 
 import random
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, as_completed, wait
-from contextlib import suppress
+from functools import partial
+from multiprocessing.pool import ThreadPool
 
-from langchain_core.exceptions import (
-    ModelAuthenticationError,
-    ModelConnectionError,
-    ModelNotFoundError,
-    ModelPermissionDeniedError,
-)
-
-from ddr_middleware.measure._errors import EvalError, ProviderError, classify, summary
+from ddr_middleware.measure._errors import EvalError, ProviderError, is_misconfigured, summary
 from ddr_middleware.measure._eval.journal import Journal
 from ddr_middleware.measure._eval.trial import Key, Trial
 
 MAX_ERRORS_IN_A_ROW = 8
 GRACE_SECONDS = 5.0
 
-# A wrong address, key, account or model name, which no other task would get past.
-_MISCONFIGURED = (
-    ModelConnectionError,
-    ModelAuthenticationError,
-    ModelPermissionDeniedError,
-    ModelNotFoundError,
-)
-
 Progress = Callable[[int, int], object]
-_Result = tuple[Trial, BaseException | None]
+_Run = Callable[[Key], tuple[Trial, BaseException | None]]
 
 
 def schedule(task_ids: Sequence[str], arms: Sequence[str], repeat: int) -> list[Key]:
@@ -44,7 +29,7 @@ def schedule(task_ids: Sequence[str], arms: Sequence[str], repeat: int) -> list[
 
 
 class Runner:
-    """Hands the runs that a journal lacks to worker threads, and keeps their trials in it.
+    """Makes the runs that a journal lacks, and keeps their trials in it.
 
     Runs that ended in an error last time go last and are expected to fail again, so that a few
     tasks that always fail cannot hold up the others, or the report.
@@ -61,41 +46,45 @@ class Runner:
         self.resumed = len(self._trials)
         self._keys, self._journal = keys, journal
         self._progress = progress or (lambda done, total: None)
-        self._running: set[Future[_Result]] = set()
+        self._lock = threading.Lock()
+        self._stop: BaseException | None = None
         self._errors_in_a_row = 0
         self._has_worked = False
 
-    def run_all(self, run: Callable[[Key], _Result], concurrency: int) -> list[Trial]:
-        """Give the trial of each key, old or new."""
+    def run_all(self, run: _Run, concurrency: int) -> list[Trial]:
+        """The trial of each key, old or new."""
         self._progress(self.resumed, len(self._keys))
-        missing = (key for key in self._keys if key not in self._trials)
-        try:
-            for key in sorted(missing, key=lambda key: key in self._retries):
-                self._collect(leave=concurrency - 1)
-                self._running.add(_started(run, key))
-            self._collect(leave=0)
-        except (KeyboardInterrupt, EvalError):
-            with suppress(TimeoutError):  # The runs under way are paid for, so they get a moment.
-                for ended in as_completed(self._running, GRACE_SECONDS):
-                    if not ended.exception():
-                        self._keep(ended.result()[0])
-            raise
+        missing = [key for key in self._keys if key not in self._trials]
+        missing.sort(key=lambda key: key in self._retries)
+        # This pool's threads are daemons, so a request that hangs cannot hold up Ctrl-C.
+        with ThreadPool(min(concurrency, len(self._keys))) as pool:
+            runs = pool.map_async(partial(self._work, run), missing, chunksize=1)
+            try:
+                while not (runs.ready() or self._stop):
+                    runs.wait(0.1)
+            except KeyboardInterrupt as interrupt:
+                self._stop = interrupt
+            if self._stop:
+                runs.wait(GRACE_SECONDS)  # The runs under way are paid for, so they get a moment.
+                raise self._stop
         trials = [self._trials[key] for key in self._keys]
         if all(trial.error for trial in trials):
             raise EvalError(f"every run ended in an error, such as {trials[0].error}")
         return trials
 
-    def _collect(self, leave: int) -> None:
-        while len(self._running) > leave:
-            # On Windows, Ctrl-C does not end an endless wait.
-            for ended in wait(self._running, timeout=1, return_when=FIRST_COMPLETED).done:
-                self._running.remove(ended)
-                trial, error = ended.result()
+    def _work(self, run: _Run, key: Key) -> None:
+        if self._stop:
+            return
+        try:
+            trial, error = run(key)
+            with self._lock:
                 self._keep(trial)
                 if error is None:
                     self._has_worked, self._errors_in_a_row = True, 0
                 else:
-                    self._stop_if_hopeless(trial, error)
+                    self._raise_if_hopeless(trial, error)
+        except BaseException as stop:
+            self._stop = self._stop or stop
 
     def _keep(self, trial: Trial) -> None:
         if self._journal:
@@ -111,25 +100,11 @@ class Runner:
         self._trials[trial.key] = trial
         self._progress(len(self._trials), len(self._keys))
 
-    def _stop_if_hopeless(self, trial: Trial, error: BaseException) -> None:
+    def _raise_if_hopeless(self, trial: Trial, error: BaseException) -> None:
         self._errors_in_a_row += trial.key not in self._retries
         persistent = self._errors_in_a_row >= MAX_ERRORS_IN_A_ROW
         if trial.error_source == "agent":
             if persistent:
                 raise EvalError(f"the agent keeps raising {summary(error)}") from error
-        elif persistent or (not self._has_worked and issubclass(classify(error), _MISCONFIGURED)):
+        elif persistent or (not self._has_worked and is_misconfigured(error)):
             raise ProviderError(f"the model cannot be used: {summary(error)}") from error
-
-
-def _started(run: Callable[[Key], _Result], key: Key) -> Future[_Result]:
-    """Run in a daemon, unlike an executor's, so that a request that hangs cannot hold up Ctrl-C."""
-    future: Future[_Result] = Future()
-
-    def work() -> None:
-        try:
-            future.set_result(run(key))
-        except BaseException as error:
-            future.set_exception(error)
-
-    threading.Thread(target=work, daemon=True).start()
-    return future

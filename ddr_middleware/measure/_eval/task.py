@@ -19,7 +19,7 @@ from pydantic import (
 )
 
 from ddr_middleware.measure._errors import EvalError
-from ddr_middleware.measure._eval.history import read_history
+from ddr_middleware.measure._eval.history import sendable
 from ddr_middleware.measure._eval.wording import fold, pattern
 from ddr_middleware.measure._logs.files import open_text
 from ddr_middleware.measure._logs.values import TOO_DEEP, TooLargeError, json_values, too_deep
@@ -48,11 +48,6 @@ def _regex(text: str) -> str:
     return text
 
 
-def _conversation(entries: tuple[dict[str, Any], ...]) -> tuple[dict[str, Any], ...]:
-    read_history(entries)
-    return entries
-
-
 def _listed(value: object) -> object:
     return () if value is None else value if isinstance(value, list | tuple) else (value,)
 
@@ -78,15 +73,13 @@ class ExpectedCall(BaseModel):
 
 
 class EvalTask(BaseModel):
-    """A request, and the checks of its outcome. `docs/eval.md` describes each field."""
+    """A request, and what a good outcome looks like. `docs/eval.md` describes each field."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
     id: _Name
     prompt: _Text
-    history: Annotated[
-        tuple[dict[str, JsonValue], ...], _OneOrMore, AfterValidator(_conversation)
-    ] = ()
+    history: Annotated[tuple[dict[str, JsonValue], ...], _OneOrMore, AfterValidator(sendable)] = ()
     kind: _Name = "other"
     direct: bool | None = None
     exact: _Text | None = None
@@ -110,7 +103,7 @@ Tasks = str | os.PathLike[str] | Iterable[EvalTask | Mapping[str, Any]]
 
 
 def load_tasks(source: Tasks) -> list[EvalTask]:
-    """Read and check the tasks of a file or a list. One without an id gets its position."""
+    """Read the tasks of a file or a list. One without an id gets its position."""
     if isinstance(source, str | os.PathLike):
         name = os.fspath(source)
         entries = _read(name)

@@ -1,4 +1,4 @@
-"""Run one task once in one arm, and meter it."""
+"""Runs one task once in one arm, and meters it."""
 
 import time
 import uuid
@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any, Literal, NamedTuple
 
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, convert_to_messages
 from langchain_core.outputs import LLMResult
 from langgraph.checkpoint.memory import InMemorySaver
@@ -16,7 +15,7 @@ from langgraph.errors import GraphRecursionError
 from langgraph.types import Command
 
 from ddr_middleware.measure._errors import summary
-from ddr_middleware.measure._eval.arms import Factory, new_agent, wait
+from ddr_middleware.measure._eval.arms import Agents, wait
 from ddr_middleware.measure._eval.grading import Outcome, grade
 from ddr_middleware.measure._eval.history import read_history
 from ddr_middleware.measure._eval.task import EvalTask
@@ -41,7 +40,10 @@ class Trial:
     """One run. It has an `outcome`, or else an `error` from the provider or the agent.
 
     Attributes:
-        usage: `None` unless the server reported it on every call.
+        model_calls: Every model call of the run, with the checks.
+        usage: The tokens of those calls, or `None` unless the server reported them all.
+        checks: How many of the calls were the middleware's checks.
+        check_usage: The checks' part of `usage`.
         served_by: The models' names, as the server gave them.
     """
 
@@ -50,6 +52,8 @@ class Trial:
     repeat: int
     model_calls: int
     usage: Usage | None
+    checks: int = 0
+    check_usage: Usage | None = field(default_factory=Usage)
     seconds: float
     served_by: list[str] = field(default_factory=list)
     outcome: Outcome | None = None
@@ -66,10 +70,9 @@ class Trial:
 
 
 def run_trial(
-    key: Key, task: EvalTask, model: BaseChatModel, factory: Factory, approve: bool
+    key: Key, task: EvalTask, agents: Agents, approve: bool
 ) -> tuple[Trial, BaseException | None]:
-    """Run a task on a new agent."""
-    agent, is_async = new_agent(factory, model, key.arm)
+    agent, is_async = agents.build(key.arm)
     if approve and getattr(agent, "checkpointer", True) is None:
         agent = agent.copy({"checkpointer": InMemorySaver()})  # Nothing resumes without one.
 
@@ -102,7 +105,7 @@ def metered(
     prompt: str,
     judge: Callable[..., Outcome],
 ) -> tuple[Trial, BaseException | None]:
-    """Put a prompt to an agent. Give the trial, and the exception behind its `error`."""
+    """Put a prompt to an agent, and return the trial with the exception behind its `error`."""
     meter = _Meter()
     earlier = {message.id for message in history}
     config = {"callbacks": [meter], "configurable": {"thread_id": str(uuid.uuid4())}}
@@ -127,8 +130,10 @@ def metered(
     error = meter.error or crash
     trial = Trial(
         **key._asdict(),
-        model_calls=len(meter.calls),
-        usage=meter.usage(),
+        model_calls=len(meter.calls) + len(meter.checks),
+        usage=_total(meter.calls + meter.checks),
+        checks=len(meter.checks),
+        check_usage=_total(meter.checks),
         seconds=seconds,
         served_by=sorted(meter.served_by),
         outcome=None if error else judge(turn, unfinished=unfinished),
@@ -138,39 +143,45 @@ def metered(
     return trial, error
 
 
+def _total(calls: list[Usage | None]) -> Usage | None:
+    counts = [astuple(used) for used in calls if used]
+    return Usage(*map(sum, zip(*counts, strict=True))) if all(calls) else None
+
+
 class _TooManyCallsError(Exception):
     pass
 
 
 class _Meter(BaseCallbackHandler):
-    """Counts every model call of a run, those of subagents and middleware too."""
+    """Counts the agent's model calls, with those of subagents, and apart from them the checks."""
 
     raise_error = True
     run_inline = True
 
     def __init__(self) -> None:
         self.calls: list[Usage | None] = []
+        self.checks: list[Usage | None] = []
         self.served_by: set[str] = set()
         self.error: BaseException | None = None
+        self._check_runs: set[uuid.UUID] = set()
 
-    def usage(self) -> Usage | None:
-        counts = [astuple(used) for used in self.calls if used]
-        return Usage(*map(sum, zip(*counts, strict=True))) if all(self.calls) else None
-
-    def on_chat_model_start(self, *args: Any, **kwargs: Any) -> None:
-        if len(self.calls) >= MAX_MODEL_CALLS:
+    def on_chat_model_start(self, *args: Any, run_id: uuid.UUID, **kwargs: Any) -> None:
+        if (kwargs.get("metadata") or {}).get("lc_source") == "direct_return_check":
+            self._check_runs.add(run_id)
+        elif len(self.calls) >= MAX_MODEL_CALLS:
             raise _TooManyCallsError(f"an evaluation allows {MAX_MODEL_CALLS} model calls a task")
 
     def on_llm_error(self, error: BaseException, **kwargs: Any) -> None:
         self.error = error
 
-    def on_llm_end(self, response: LLMResult, **kwargs: Any) -> None:
+    def on_llm_end(self, response: LLMResult, *, run_id: uuid.UUID, **kwargs: Any) -> None:
         if not any(response.generations):
             self.error = ValueError("the server's reply holds no message")
             return
         message = getattr(response.generations[0][0], "message", None) or AIMessage("")
         used = read_usage(message.usage_metadata)
-        self.error = None  # A retry or a fallback worked.
-        self.calls.append(Usage.of(used) if used else None)
+        self.error = None  # A retry or a fallback worked, or the model took over from a check.
+        counted = self.checks if run_id in self._check_runs else self.calls
+        counted.append(Usage.of(used) if used else None)
         if name := message.response_metadata.get("model_name"):
             self.served_by.add(str(name))

@@ -1,12 +1,14 @@
-"""Find facts in an answer, however a model chose to typeset them."""
+"""Finds facts in an answer, however a model chose to typeset them."""
 
-import json
 import re
-import subprocess
-import sys
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from decimal import Decimal
+from typing import Any
+
+from ddr_middleware.measure._errors import require
+
+SEARCH_SECONDS = 3
 
 _TYPOGRAPHY = str.maketrans("‘’“”«»‐‑–—−", '\'\'""""-----', "*`")
 _LATIN_ACCENTS = re.compile("[\u0300-\u036f]")
@@ -29,14 +31,6 @@ _WORD = re.compile(
 )
 _ZERO_DECIMALS = re.compile(r"(?<=\d)\.0{1,2}$")
 
-SEARCH_SECONDS = 3
-_SEARCH = """
-import json, re, sys
-patterns, text = json.load(sys.stdin)
-for pattern in patterns:
-    print(int(bool(re.search(pattern, text, re.IGNORECASE))))
-"""
-
 
 def fold(text: str) -> str:
     """Drop what does not change the meaning: case, accents, spacing and emphasis."""
@@ -44,27 +38,15 @@ def fold(text: str) -> str:
     return " ".join(_unaccented(text).casefold().translate(_TYPOGRAPHY).split())
 
 
-def pattern(regex: str) -> re.Pattern[str]:
-    """Compile a regular expression that is to be matched against folded text."""
-    return re.compile(_PATTERN_PART.sub(_folded_literal, _unaccented(regex)), re.IGNORECASE)
+def pattern(regex: str) -> Any:
+    """Compile a regular expression for folded text. Unlike `re`, this library has a timeout."""
+    folded = _PATTERN_PART.sub(_folded_literal, _unaccented(regex))
+    re.compile(folded)  # Users write the syntax of `re`, and get its errors.
+    return require("regex").compile(folded, re.IGNORECASE)
 
 
-def unmatched(regexes: Sequence[str], text: str) -> list[str]:
-    """Give the regular expressions that a text does not match.
-
-    Raises:
-        subprocess.TimeoutExpired: One of them backtracks without end.
-    """
-    if not regexes:
-        return []
-    # Nothing can stop `re` in a thread, so it gets a process.
-    found = subprocess.check_output(
-        [sys.executable, "-I", "-S", "-c", _SEARCH],
-        input=json.dumps([[pattern(regex).pattern for regex in regexes], fold(text)]),
-        text=True,
-        timeout=SEARCH_SECONDS,
-    )
-    return [regex for regex, hit in zip(regexes, found.split(), strict=True) if hit == "0"]
+def matches(text: str, regex: str) -> bool:
+    return bool(pattern(regex).search(fold(text), timeout=SEARCH_SECONDS))
 
 
 def _folded_literal(part: re.Match[str]) -> str:
@@ -76,7 +58,7 @@ def _folded_literal(part: re.Match[str]) -> str:
 
 
 def mentions(text: str, fact: str | float) -> bool:
-    """Tell whether a text holds a phrase as whole words, or a number in any usual spelling."""
+    """Whether a text holds a phrase as whole words, or a number in any usual spelling."""
     text = fold(text)
     if isinstance(fact, str):
         phrase = fold(fact)
@@ -96,7 +78,7 @@ def mentions(text: str, fact: str | float) -> bool:
 
 
 def reproduces(text: str, original: str) -> bool:
-    """Tell whether all the words of `original` are in `text`, in order, whatever the layout."""
+    """Whether all the words of `original` are in `text`, in order, whatever the layout."""
     expected = [part for word in _words(original) for part in word]
     at = 0
     for parts in _words(text):
@@ -109,13 +91,13 @@ def reproduces(text: str, original: str) -> bool:
 
 
 def _words(text: str) -> Iterator[list[str]]:
-    """Give each word, cut at the commas and spaces between its digits."""
+    """Each word, cut at the commas and spaces between its digits."""
     for word in _WORD.findall(fold(text)):
         yield [_ZERO_DECIMALS.sub("", part) for part in re.split("[, ]", re.sub("[$€£]", "", word))]
 
 
 def _as_one(parts: list[str]) -> str:
-    """Give a number that was cut as one word: with thousands, or else with a decimal comma."""
+    """Join a number's parts as thousands, or else as the two sides of a decimal comma."""
     is_grouped = all(len(part.partition(".")[0]) == 3 for part in parts[1:])
     return ("" if is_grouped else ".").join(parts)
 

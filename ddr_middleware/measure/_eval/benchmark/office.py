@@ -9,7 +9,7 @@ from langchain.agents import create_agent
 from langchain_core.language_models import BaseChatModel
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 
-from ddr_middleware.measure._eval.benchmark.files import FILES
+from ddr_middleware.measure._eval.benchmark import FILES
 from ddr_middleware.measure._eval.wording import fold
 from ddr_middleware.tools import calculator
 
