@@ -13,7 +13,7 @@ _ENDS_LENGTH = 12_000  # How much of a long text is read, half at each end.
 _LINE_LENGTH = 300
 _FIRST_LINES, _LAST_LINES = 3, 8
 _REMARK_LENGTH = 300  # Up to here a text may be the tool's own remark, and not a document.
-_NESTING_LIMIT = 6
+_NESTING_LIMIT = 16  # An MCP envelope inside another takes ten levels.
 
 
 def _pattern(source: str) -> re.Pattern[str]:
@@ -24,7 +24,7 @@ _ERROR = r"""(?: error | fatal | exception | failure | failed | erreur | échec 
     | erro | błąd | ошибка | خطأ | 错误 | エラー | 오류 )"""
 _EXCEPTION = r"(?: [\w.]*? \w\w (?-i:Error|Exception) | \w++ \.exceptions\. \w++ )"
 _FIRST_LINE = _pattern(rf"""
-    \W*+ (?: (?: {_ERROR} | {_EXCEPTION} ) (?: \W*+$ | [.(] | \ \d )
+    \W*+ (?: (?: {_ERROR} | {_EXCEPTION} ) (?: \W*+$ | [.(] | \ \d | \ \w++= )
            | {_ERROR} \ (?: on | from | while | when | during | in\ [\w.]++[(:] )  (?!\w)
            | error \ (?!handling|reporting|logging|tracking) \w+ing\b
            | an\ (?:\w++\ )?error\ occurred | (?:failed|unable)\ to\b | (?!0)\w++\ failed \W*+$

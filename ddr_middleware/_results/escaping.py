@@ -9,7 +9,6 @@ _LINE_BREAK = "  \n"
 _SPACE = "\N{NO-BREAK SPACE}"  # Unlike a space, it neither starts code nor ends a paragraph.
 _UNSENDABLE = re.compile("[\0\ud800-\udfff]")
 _NEWLINE = re.compile(r"\r\n?|\n")
-_URL = re.compile(r"https?://[\w/.~?=&#:+@,%*-]++", re.ASCII)
 _PLAIN = re.compile(r"[^\W_](?:[^\W_]|[ ,.:/@-](?=[^\W_]))*+")  # Most values, for speed.
 _MARKUP = re.compile(
     r"""
@@ -19,9 +18,23 @@ _MARKUP = re.compile(
       | (?<![^\ /(])~(?=[^\W_])                     # ~5 min cannot close a strike-through
       | (?<=\ )\*(?=\ ) | <=?\d*+(?=\ )             # 2 * 3 < 7
       )
-    | [`*_~<|\[\]] | (?<=\])[(:] | &(?=\#?\w++;) | \\(?=[!-/:-@\[-`{-~]|$)
+    | [`*_~<|$\[\]] | (?<=\])[(:] | &(?=\#?\w++;) | \\(?=[!-/:-@\[-`{-~]|$|https?://)
     """,
     re.VERBOSE,
+)
+_IN_URL = r"""[^\s\0-\x1f\x7f<>|`"\\()\[\]]"""
+# A web address has its brackets in pairs, and does not end in punctuation.
+_URL_OR_MARKUP = re.compile(
+    rf"""
+      (?P<url> https?:// (?: [.,;:!?']*+ (?: {_IN_URL} | \({_IN_URL}*+\) | \[{_IN_URL}*+\] ) )++ )
+      (?P<ends_word> (?= [.,;:!?'")]*+ (?:\s|$) ) )?
+    | {_MARKUP.pattern}
+    """,
+    re.VERBOSE,
+)
+# A heading, bold words, a code block or a table.
+_DOCUMENT = re.compile(
+    r"^##++ \w\w|\*\*\w\w[^*\n]*+\*\*|^```\w*+\n.*\w\w|^\|[ :]*+---", re.MULTILINE
 )
 # Where a backslash stops a heading, quote, list, rule or underline.
 _BLOCK_START = re.compile(
@@ -65,8 +78,8 @@ def escaped(text: str, *, starts_line: bool = False, is_open_ended: bool = False
     text = text.strip()
     lines = [_line(line, starts_line or n > 0) for n, line in enumerate(_NEWLINE.split(text))]
     written = _LINE_BREAK.join(line or _SPACE for line in lines) if text else ""
-    if written != text and _URL.fullmatch(text):
-        return f"<{text}>"  # In a bare address, a backslash would become part of the link.
+    if len(lines) > 1 and written.count("\\") > 2 and _DOCUMENT.search(text):
+        raise LayoutError("A value is itself Markdown, which cannot be read once it is escaped.")
     return re.sub(r"\[([\w ,.-]++)\]$", r"\\[\1\\]", written) if is_open_ended else written
 
 
@@ -104,9 +117,18 @@ def woven(parts: Sequence[str]) -> str:
 
 def _line(line: str, is_start: bool) -> str:
     words = line.strip()
-    written = _MARKUP.sub(lambda found: found["inert"] or f"\\{found[0]}", words)
+    written = _URL_OR_MARKUP.sub(_as_text, words)
     if margin := line[: len(line) - len(line.lstrip())]:
         return _SPACE * len(margin.expandtabs(4)) + written
     if is_start and (start := _BLOCK_START.match(written)):
         return f"{start[0]}\\{written[start.end() :]}"
     return written
+
+
+def _as_text(found: re.Match[str]) -> str:
+    url = found.groupdict().get("url")
+    if url is None:
+        return found["inert"] or f"\\{found[0]}"
+    # A backslash in a bare address, or right after it, would become part of the link.
+    is_plain = found["ends_word"] is not None and _MARKUP.sub(_as_text, url) == url
+    return url if is_plain else f"<{url}>"

@@ -1,4 +1,4 @@
-"""Gives data to a parameter with no value rounded, renamed or dropped, or does not give it."""
+"""Passes data to a parameter with no value rounded, renamed or dropped, or not at all."""
 
 import json
 import re
@@ -17,7 +17,7 @@ _JSON_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*+)(?P<fraction>(?:\.[0-9]++)?(?:[e
 
 
 def output_argument(result: ToolMessage, schema: Schema) -> object:
-    """Give a whole output as a parameter takes it, or `Missing`."""
+    """A whole output as a parameter takes it, or `Missing`."""
     text, types = text_of(result), schema.types
     if text is None or is_empty(text):
         return Missing
@@ -31,7 +31,7 @@ def output_argument(result: ToolMessage, schema: Schema) -> object:
 
 
 def field_argument(data: object, schema: Schema) -> object:
-    """Give a field as a parameter takes it, or `Missing`."""
+    """A field as a parameter takes it, or `Missing`."""
     if as_text(data) is None or any(isinstance(value, Rekeyed) for _, value in walk(data)):
         return Missing
     try:
@@ -81,7 +81,7 @@ def _exact(value: object, schema: Schema) -> object:
 
 
 def _number(spelling: str, types: set[str]) -> int | float | None:
-    """Give the number, if one of these types holds it without rounding."""
+    """The number, if one of these types holds it without rounding."""
     found, value = _JSON_NUMBER.fullmatch(spelling), Number(spelling).value
     if found is None or value is None:
         return None

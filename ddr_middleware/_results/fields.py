@@ -27,7 +27,7 @@ class Missing:
 
 
 def content_data(result: ToolMessage) -> object:
-    """Give the data in a result's text, or `Missing` if it is not data."""
+    """The data in a result's text, or `Missing` if it is not data."""
     text = text_of(result) or ""
     if (data := read(text)) is not Missing or len(text) > READ_LIMIT:
         return data
@@ -44,7 +44,7 @@ def listed_data(result: ToolMessage) -> object:
 
 
 def native(value: object) -> object:
-    """Give data with Python's own numbers, and `...` for what has no plain form."""
+    """The data with Python's own numbers, and `...` for what has no plain form."""
     if isinstance(value, dict):
         return {key: native(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -56,7 +56,7 @@ def native(value: object) -> object:
 
 
 def read(text: str) -> object:
-    """Read JSON or a repr as dicts, lists, strings, `Number`s and the like, or give `Missing`."""
+    """Read JSON or a repr as dicts, lists, strings, `Number`s and the like, or as `Missing`."""
     if len(text) > READ_LIMIT:
         return Missing
     try:
@@ -92,7 +92,7 @@ def is_repr(text: str) -> bool:
 
 
 def field(data: object, path: Iterable[str | int]) -> object:
-    """Follow keys and list positions into data. Give `Missing` if they lead nowhere."""
+    """Follow keys and list positions into data. If they lead nowhere, it is `Missing`."""
     for key in path:
         if isinstance(data, dict):
             data = data.get(key, Missing)
@@ -104,7 +104,7 @@ def field(data: object, path: Iterable[str | int]) -> object:
 
 
 def walk(data: object) -> Iterator[tuple[Place, object]]:
-    """Give the data and every value inside it, in order, each with the path to it."""
+    """The data and every value inside it, in order, each with the path to it."""
     pending: list[tuple[Place, object]] = [((), data)]
     while pending:
         place, value = pending.pop()
@@ -119,7 +119,7 @@ def strings_in(data: object) -> list[tuple[Place, str]]:
 
 
 def with_strings(data: Any, change: Callable[[Place, str], object], at: Place = ()) -> Any:
-    """Give a copy of JSON data, with what a function makes of each string in its place."""
+    """A copy of JSON data, with what a function makes of each string in its place."""
     if isinstance(data, dict):
         return {key: with_strings(item, change, (*at, key)) for key, item in data.items()}
     if isinstance(data, list):
@@ -128,7 +128,7 @@ def with_strings(data: Any, change: Callable[[Place, str], object], at: Place = 
 
 
 def as_text(value: object) -> str | None:
-    """Give a value as a user should see it, or `None` if it has nothing to show."""
+    """A value as a user should see it, or `None` if it has nothing to show."""
     if isinstance(value, Number) and value.value is None:
         return None
     try:

@@ -1,7 +1,7 @@
 """Finds the gaps that a model leaves for values that it has not seen, and fills in a reply's."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -21,39 +21,24 @@ _DEBRIS = re.compile(
 )
 
 # Other ways to leave a gap for a value that the model did not know. We fill in none of them.
-_NAME = r"[^\W\d][\w.'#/-]{0,40}+(?:\ [\w.'#/-]{1,40}+){0,5}+"
-_GAP = re.compile(
+_VALUE_NAME = r"""(?:[A-Za-z]{1,20}+[ _]){0,3}
+    (?i: id | ref | reference | number | code | name | date | time | amount | total | address )"""
+_GAP_IN_REPLY = re.compile(
     rf"""
-      \{{ \s?(?=\w\w) {_NAME} \s? \}}
-    | (?<![\w<]) <<? (?!(?i:br|hr)\W) (?P<tag> {_NAME} ) >
-    | (?P<lead> \b(?:is|are|was|be|have|of|at|on|to|for|by|Hi|Hello|Dear)\  | [:#$€£]\ ? )?
-      (?<![\w\]]) \[\[? (?P<label> {_NAME} ) \] (?![(\[:])
-    | %\(\w++\)[sd] | (?<!\S) %[sd] \b | \$[A-Za-z]++_\w++ | \b X{{4,}}+ \b (?![ -]?\d) | \ _{{3,}}+
-    | \$ (?: [0-9]++\.[a-z_]\w++ | (?i:prev|last|result|output|step) [\w.]*+ ) | \bPLACEHOLDER\b
-    | \b (?i: (?:result|output) [_-] (?:of|from) [_-] \w++ | step[_-]?[0-9]++ [._] [a-z]\w{{4,}}+ )
+      \{{ \s?\w\w++\s? \}} | (?<!\w) <{_VALUE_NAME}>
+    | (?<![\w\]]) \[ (?: {_VALUE_NAME} | [A-Z][A-Z_ ]++ ) \] (?![(\[:])
     """,
     re.VERBOSE,
 )
-_ASKS_FOR_A_VALUE = re.compile(
-    r"""(?i: ^(?:insert|enter|your|the)\b | [_\#] | (?:\b|(?-i:(?<=[a-z])(?=[A-Z])))
-        (?: id|ref|reference|number|no\.?|code|name|date|time|amount|total|price|address|email
-          | link|url|status|result|output|value|details|here|placeholder|tb[acd] )$ )""",
-    re.VERBOSE,
-)
-_CAPITALS = re.compile("[A-Z][A-Z ]++")  # In an argument it is a tag, as in "[URGENT] Outage".
-# In an argument, braces may be code. These hold a name or a path, and nothing else.
-_BRACED = re.compile(
-    r"""
-      \{\{++ \s*+ [\w$.] [^{}:,;]{0,200}+ (?: : [^{}"',;]{0,200}+ )? \}\}
-    | \{%[^{}%]{1,200}+%\} | (?<!\w) %[A-Z_]{3,40}+% | <<\d>>
-    | (?<![\w\])}^]) \{ \s?[\w$]{1,40}+ (?: [.\[][\w.\[\]-]{1,100}+ | (?<=\d) ) \s? \}
-    | (?<!\w) [<\[\#@] [0-9]++ \]? \.[a-z][\w.]*+ [>\]]?
-    | \$\(step\w*+\) | \bsteps?\[[0-9]++\]\.\w++
-    | [<\[(] [\w\ ]{0,80}? \b(?:from|in|of)\ (?:the\ \w++\ step|step\ \w++) [>\])]
+# An argument may hold source code or a tag such as "[URGENT]", so fewer forms count.
+_GAP_IN_ARGUMENT = re.compile(
+    rf"""
+      (?<!\{{) \{{\{{++ \s*+ [\w$.] [^{{}}:,;]{{0,200}}+ \}}\}}
+    | (?<!\w) [{{$] [0-9]++ \.[a-z]\w++ \}}?
+    | (?<![\w\]]) \[ (?=[A-Z]) {_VALUE_NAME} \] (?![(\[:])
     """,
     re.VERBOSE,
 )
-_CLOSING_TAG = re.compile(r"</(\w++)>")
 
 
 class Placeholder(NamedTuple):
@@ -91,8 +76,8 @@ def is_misspelt(text: str) -> bool:
 
 
 def lookalikes(text: str) -> list[str]:
-    """Find what is like a placeholder in an argument, in whatever style."""
-    return [*_BRACED.findall(text), *_gaps(_BRACED.sub("\0", text), in_reply=False)]
+    """What may be a gap in an argument, such as `{{name}}`, `$1.id` or `[ID]`."""
+    return _GAP_IN_ARGUMENT.findall(text)
 
 
 def render(
@@ -104,7 +89,7 @@ def render(
 
     Args:
         replies: The templates.
-        resolve: Gives a placeholder's text, or `None` if it has nothing to show.
+        resolve: Finds a placeholder's text, or `None` if it has nothing to show.
         is_quoted: Tells whether text such as `[URGENT]` comes from the conversation, and so is
             no gap.
 
@@ -127,23 +112,10 @@ def render(
             raise UnresolvedPlaceholderError(literal[debris.start() :].split(None, 1)[0])
         if literal.count("{") != literal.count("}"):
             raise UnresolvedPlaceholderError("an unmatched brace")
-        for gap in dict.fromkeys(_gaps(literal, in_reply=True)):
+        for gap in dict.fromkeys(_GAP_IN_REPLY.findall(literal)):
             if not is_quoted(gap):
                 raise UnresolvedPlaceholderError(gap)
         parts[1::2] = map(filled, parts[1::2])
         return woven(parts)
 
     return SEPARATOR.join(map(fill, replies))
-
-
-def _gaps(text: str, *, in_reply: bool) -> Iterator[str]:
-    """Find `{booking_id}`, `[ID]`, `<id>` and their like, but no link, aside or HTML."""
-    closed = set(_CLOSING_TAG.findall(text))
-    for gap in _GAP.finditer(text):
-        if gap["tag"] and gap["tag"].split()[0] in closed:
-            continue
-        label = gap["label"]
-        is_aside = label and not (gap["lead"] or _ASKS_FOR_A_VALUE.search(label))
-        if is_aside and not (in_reply and _CAPITALS.fullmatch(label)):
-            continue
-        yield gap[0].removeprefix(gap["lead"] or "")

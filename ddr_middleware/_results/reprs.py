@@ -104,7 +104,7 @@ _WRAPS_NUMBER = re.compile(r"np\.(?:u?int|float)\d++")
 
 
 def read_repr(text: str) -> tuple[object, bool]:
-    """Give a repr's value, and whether it holds an object that JSON could not.
+    """A repr's value, and whether it holds an object that JSON could not.
 
     Raises:
         ValueError: If the text is not wholly a repr, or nests too deeply.
@@ -207,7 +207,7 @@ class _Reader:
 
 
 def plain_text(value: object) -> str | None:
-    """Give a single value as a person would write it, or `None` if it is not one."""
+    """A single value as a person would write it, or `None` if it is not one."""
     if isinstance(value, Number):
         return value.name if isinstance(value, Member) else value.spelling
     if isinstance(value, datetime.date | datetime.time):

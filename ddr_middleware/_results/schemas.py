@@ -48,7 +48,7 @@ def ends_the_turn(tool: Tool | None) -> bool:
 
 
 def parameters_of(tool: Tool) -> dict[str, Any] | None:
-    """Give the JSON schema that a provider gets, or `None` for a tool that takes free text."""
+    """The JSON schema that a provider gets, or `None` for a tool that takes free text."""
     if isinstance(tool, BaseTool) and isinstance(tool.args_schema, dict):
         return tool.args_schema
     spec = tool if isinstance(tool, dict) else convert_to_openai_tool(tool)
@@ -57,7 +57,7 @@ def parameters_of(tool: Tool) -> dict[str, Any] | None:
 
 
 def alternatives(node: object, root: Mapping[str, Any], depth: int = 0) -> Iterator[Any]:
-    """Give a schema, and each one that it refers to or is a union of."""
+    """A schema, and each one that it refers to or is a union of."""
     if not isinstance(node, Mapping) or depth > 8:
         return
     yield node

@@ -1,4 +1,4 @@
-"""Recognises a printed table that is no answer: it has no row, or its printer left some out."""
+"""Recognises a printed table that is no answer: it has no row, or pandas left some out."""
 
 import re
 from itertools import groupby
@@ -6,48 +6,25 @@ from itertools import groupby
 from ddr_middleware._results.text import excerpt
 
 _SEARCH_LIMIT = 20_000  # In characters. A printer that leaves rows out prints less.
-_SAYS_EMPTY = re.compile(
-    r"""^(?:Empty DataFrame\nColumns: |Series\(\[\], |shape: \(0,|\(0 rows\)$)"""
-    r"""|\A\{\s*+["']columns["'][^{}]*["'](?:rows|data)["']: ?\[\]""",
-    re.MULTILINE,
-)
-_NAME = r"[^\W\d]\w*+(?: \w++)*+"
-_CSV_HEADER = re.compile(rf"(?:{_NAME})?(?:[,;\t]{_NAME})++\r?\n")
-_RULE = re.compile(r"[-=+|:\s\u2500-\u257f]{3,}+")
-_COLUMNS = re.compile(r"[|│]|\S {2,}+\S")
-_SAYS_CUT = re.compile(
+_NO_ROWS = re.compile(
     r"""
-      ^\[\d++\ rows\ x\ \d++\ columns\]$ | \bLength:\ \d++,\ dtype:   # pandas
-    | \.\.\.\n(?:.*+\n){0,60}?(?:Name:\ .*,\ )?dtype:\ \S++$          # a Series' long cell
-    | <td>\.\.\.</td>                                                # pandas' HTML
-    | …\ ++[│┆]                                                      # Polars
-    | ^[|\ ]*+(?:(?:\.{2,3}+|…)(?:[|\ ]++|$)){2,}+$                   # a row of dots
-    | \A\[[^,"a-df-z]*?\s\.\.\.\s[^,"a-df-z]*\]\Z                     # NumPy
+      Empty\ DataFrame\nColumns: | Series\(\[\],
+    | \{\s*+["']columns["'] [^{}]* ["'](?:rows|data)["']:\ ?\[\]
+    | (?: (?:\#.*+|.*:) \n++ )? \|.*+ \n [-|: ]++ \Z  # Markdown, perhaps with a caption
     """,
-    re.MULTILINE | re.VERBOSE,
+    re.VERBOSE,
 )
+_SAYS_CUT = re.compile(r"^\[\d++ rows x \d++ columns\]$|\bLength: \d++, dtype:", re.MULTILINE)
 _CUT_ROW = re.compile(r"(?=\S.*  ).*\.\.\.(?: |$)")
 
 
 def has_no_rows(text: str) -> bool:
-    if len(text) > _SEARCH_LIMIT:
-        return False
-    if _SAYS_EMPTY.search(text) or _CSV_HEADER.fullmatch(text):
-        return True
-    if text.lstrip().startswith("<table"):
-        return "<td" not in text
-    lines = [line for line in map(str.strip, text.splitlines()) if line]
-    while lines and not _COLUMNS.search(lines[0]) and re.search("^#|:$", lines[0]):
-        del lines[0]  # A caption.
-    filled = [line for line in lines if not _RULE.fullmatch(line)]
-    if len(filled) != 1 or not _COLUMNS.search(filled[0]):
-        return False
-    return lines[-1] != filled[0]
+    return len(text) <= _SEARCH_LIMIT and _NO_ROWS.match(text.strip()) is not None
 
 
 def is_cut(text: str) -> bool:
     text = excerpt(text, _SEARCH_LIMIT)
-    if ".." not in text and "…" not in text:
+    if ".." not in text:
         return False
     # pandas pads its lines to one width, and indents only the header.
     frames = (list(lines) for _, lines in groupby(text.splitlines(), len))

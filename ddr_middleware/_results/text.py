@@ -17,7 +17,7 @@ _WORD_JOINT = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=\w)[_-](?=\w)")
 
 
 def text_of(message: BaseMessage) -> str | None:
-    """Give the message's text unchanged, or `None` if any part of it is not text."""
+    """The message's text unchanged, or `None` if any part of it is not text."""
     blocks = text_blocks(message)
     return None if blocks is None else "\n".join(blocks)
 

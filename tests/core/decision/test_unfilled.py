@@ -23,8 +23,7 @@ def send(text: object):
     return "Sent."
 
 
-STYLES = ["{{1}}", "{{ name }}", "[Customer Name]", "{{1['id']}}", "{{code|default('x')}}", "#1.id"]
-STYLES += ["$(step1)", "steps[0].id", "{% code %}", "%CODE%", "(the code from step 1)"]
+STYLES = ["{{1}}", "{{ name }}", "[Customer Name]", "{{1['id']}}", "{{code|default('x')}}"]
 
 
 @pytest.mark.parametrize("ending", [reply("Done."), SIGNAL])
@@ -34,9 +33,7 @@ def test_an_ordinary_call_that_holds_a_placeholder_is_not_confirmed(gap, ending)
     assert why_declined(agent.invoke({"messages": "Go"})) == "placeholder"
 
 
-@pytest.mark.parametrize(
-    "text", ["SKU {1.sku}", "{{prev}}", "{{{1}}}", "$1.id", "<result-from-search>", {"{{1}}": 3}]
-)
+@pytest.mark.parametrize("text", ["SKU {1.sku}", "{{prev}}", "{{{1}}}", "$1.id", {"{{1}}": 3}])
 @pytest.mark.parametrize("then", [reply("Done."), call("act")])
 def test_nor_is_a_step_and_the_chain_goes_no_further(run, text, then):
     steps = chain(call("act"), call("send", text=text), then)
@@ -44,7 +41,20 @@ def test_nor_is_a_step_and_the_chain_goes_no_further(run, text, then):
 
 
 @pytest.mark.parametrize(
-    "text", ["It costs $1.50", "<b>Hi</b>", "[URGENT] Outage", '{"a": {"b": 1}}']
+    "text",
+    [
+        "It costs $1.50",
+        "<b>Hi</b>",
+        "[URGENT] Outage",
+        '{"a": {"b": 1}}',
+        'import { ref } from "vue"',
+        "import {ref} from 'vue'",
+        'print(f"{user.name}: %s" % n)',
+        "useEffect(load, [id])",
+        "<div style={{ margin: 0 }}>",
+        "echo $last_name",
+        "a{3}",
+    ],
 )
 def test_other_brackets_are_text(run, text):
     agent, _ = build([call("send", text=text), reply("Done.")], tools=[send])

@@ -15,6 +15,8 @@ from langchain_core.messages import ToolMessage
 from pydantic import BaseModel, SecretStr
 
 from ddr_middleware import as_markdown, result_data
+from ddr_middleware._results.fields import Missing, read
+from ddr_middleware._results.markdown import laid_out, only_fields
 from ddr_middleware._results.text import READ_LIMIT
 from ddr_middleware.testing import call
 from tests.support.agents import build, direct_answer, giving, reply
@@ -85,7 +87,13 @@ def mcp(text, **rest):
         ([0.1 + 0.2, 1 / 3, 1700000000.000001], ["- 0.3", f"- {1 / 3}", "- 1700000000.000001"]),
         ([Decimal("0.30000000000000004"), 1e-20], ["- 0.30000000000000004", "- 1e-20"]),
         ([1700000000000.123, 2500000000000.75], ["- 1700000000000.123", "- 2500000000000.75"]),
-        ([100.000000000001, 100.1 - 100], ["- 100.000000000001", "- 0.1"]),
+        ({"columns": ["a", "a"], "rows": [[1, 2]]}, ["| a | a |", "| --- | --- |", "| 1 | 2 |"]),
+        (
+            {"n": 1, "data": [["K1"]], "headers": ["sku"]},
+            ["- **n:** 1", "- **data:**", "", "  | sku |", "  | --- |", "  | K1 |"],
+        ),
+        ({"columns": ["body"], "rows": [[LONG]]}, [f"1. **body:** {LONG}"]),
+        ({"fee": "$3 or $8"}, [r"**fee:** \$3 or \$8"]),
         ([np.int64(3), float("nan"), pd.NaT], ["- 3", "- nan", "- —"]),
         (
             [{"type": "text", "text": f'{{"n": {n}}}'} for n in (1, 2)],
@@ -107,8 +115,24 @@ def test_layout(output, lines):
     assert shown(output).split("\n") == lines
 
 
-def test_an_mcp_envelope_that_holds_more_is_kept():
-    assert "**structuredContent:**" in shown(mcp("Done", structuredContent={"id": 7}))
+@pytest.mark.parametrize("value", [False, 0, None, "", [], {"id": 7}])
+def test_an_mcp_envelope_that_holds_more_is_kept(value):
+    assert "**paid:**" in shown(mcp("Done", paid=value))
+    assert "paid" in shown(mcp("", content=[{"type": "text", "text": "Done", "paid": value}]))
+
+
+def test_columns_that_say_more_than_their_names_are_kept():
+    found = pieces(shown({"columns": [{"name": "qty", "type": "int"}], "rows": [[4]]}))
+    assert ("td", "int") in found
+    assert found[-2:] == [("th", "qty"), ("td", "4")]
+
+
+@pytest.mark.parametrize(
+    "number",
+    [0.9999999999999912, 0.9999999999999999, 1700000000.0000021, 100.000000000001, 100.1 - 100],
+)
+def test_a_number_keeps_every_digit(number):
+    assert shown([number]) == f"- {number}"
 
 
 @pytest.mark.parametrize(
@@ -154,8 +178,48 @@ def test_what_cannot_act_is_not_escaped(value):
     assert shown([value]) == f"- {value}"
 
 
-def test_an_address_gets_no_backslash():
-    assert shown(["https://a.example/_next"]) == "- <https://a.example/_next>"
+@pytest.mark.parametrize("words", ["{}", "See {}.", "({}), or", "[{}]", "a\n{}\nb"])
+@pytest.mark.parametrize("path", ["_next", "__main__.py", "?tag[1]=b", "A_(*b*)", "?$top=1"])
+def test_an_address_gets_no_backslash(path, words):
+    address = f"https://a.example/{path}"
+    text = shown([words.format(address)])
+    assert f"<{address}>" in text
+    assert pieces(text) == [("li", spaced(words.format(address)))]
+
+
+def test_no_backslash_follows_a_bare_address():
+    assert shown(["https://a.example/b`"]) == r"- <https://a.example/b>\`"
+
+
+ORDER = {"id": 7, "cost": 3, "items": [{"sku": "K1", "price": 2}, {"sku": "K2"}]}
+
+
+@pytest.mark.parametrize(
+    ("data", "paths", "kept"),
+    [
+        (ORDER, ["cost", "seat", "id"], {"cost": 3, "id": 7}),
+        ([ORDER, {"id": 8}], ["id"], [{"id": 7}, {"id": 8}]),
+        ([ORDER, "a note"], ["id"], [{"id": 7}, {}]),
+        (ORDER, ["items.price"], {"items": [{"price": 2}, {}]}),
+        (ORDER, ["items.*.sku", "id"], {"items": [{"sku": "K1"}, {"sku": "K2"}], "id": 7}),
+        (ORDER, ["items.1.sku"], {"items": [{"sku": "K2"}]}),
+        (ORDER, ["items.sku", "items"], {"items": ORDER["items"]}),
+        ({"x": ORDER, "y": {"id": None}}, ["*.id"], {"x": {"id": 7}, "y": {"id": None}}),
+        (mcp('{"a": "b", "c": "d"}'), ["c"], {"c": "d"}),
+    ],
+)
+def test_only_the_listed_fields_are_kept_in_their_order(data, paths, kept):
+    assert repr(only_fields(data, paths)) == repr(kept)
+
+
+@pytest.mark.parametrize("data", [ORDER, [ORDER], [], "Booked.", Missing])
+def test_data_with_none_of_the_listed_fields_is_refused(data):
+    with pytest.raises(ValueError, match="none of the listed"):
+        only_fields(data, ["seat", "id.x", "items.seat"])
+
+
+def test_data_that_was_read_is_laid_out_as_its_result_is():
+    assert laid_out(read(json.dumps(ORDER))) == shown(ORDER)
 
 
 @pytest.mark.parametrize(
@@ -170,6 +234,8 @@ def test_an_address_gets_no_backslash():
         "[" * 5000 + "1" + "]" * 5000,
         '["\\ud800"]',
         ["a\0b"],
+        {"body": "## Soup\n\n- **Salt** it"},
+        {"body": "Run:\n```sh\nmake\n```"},
         pytest.param([1] * READ_LIMIT, id="too large"),
     ],
     ids=lambda output: type(output).__name__,

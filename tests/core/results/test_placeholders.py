@@ -70,13 +70,9 @@ def test_an_earlier_turn_does_not_count(run):
         "<id>",
         "[order number]",
         "<<REF>>",
-        "%(id)s",
-        "$booking_id",
-        "XXXX",
         "[1.id]",
         "<1.id>",
         "{sum:.2f}",
-        "[booking #]",
     ],
 )
 def test_a_gap_in_another_spelling_goes_to_the_model(run, declines, gap):

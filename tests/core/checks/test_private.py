@@ -1,0 +1,176 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ddr_middleware._checks.private import has_private_part, is_private_at, loads_remote_image
+from ddr_middleware._results.fields import read
+from ddr_middleware._results.markdown import laid_out
+from tests.support.rendering import PARSER
+
+PRIVATE_NAMES = [
+    *["api_key", "apiKey", "APIKey", "X-API-Key", "aws_secret_access_key", "client_secret"],
+    *["password", "password_hash", "hashedPassword", "smtp.password", "DB_PASS", "password2"],
+    *["token", "access_token", "refreshToken", "Authorization", "credentials", "private_key"],
+    *["internal_note", "InternalNotes", "note_internal", "private_comment", "staff_notes"],
+]
+PUBLIC_NAMES = [
+    *["next_page_token", "nextToken", "token_count", "max_tokens", "token_type", "key", "author"],
+    *["password_changed_at", "secretary", "international", "passenger", "boarding_pass"],
+]
+LAYOUTS = {
+    "JSON": lambda name, value: json.dumps({"id": 4, name: value}),
+    "data": lambda name, value: read(json.dumps([{"a": {name: value}}])),
+    "repr": lambda name, value: repr({name: value}),
+    "JSON in a string": lambda name, value: json.dumps({"body": json.dumps({name: value})}),
+    "JSON in prose": lambda name, value: f"Found {json.dumps({'id': 4, name: value})} for you",
+    "YAML": lambda name, value: f"user:\n  {name}: {value}\nid: 4",
+    "environment": lambda name, value: f"PORT=80\r\nexport {name}={value}\r\nHOST=a",
+    "INI": lambda name, value: f"[default]\n{name} = {value}\n",
+    "Markdown": lambda name, value: f"- **id:** 4\n- **{name}:** {value}",
+    "a setting": lambda name, value: json.dumps([{"key": name, "value": value}]),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_name_marks_a_field_that_holds_something(layout):
+    def found(names, value):
+        return [name for name in names if has_private_part(LAYOUTS[layout](name, value))]
+
+    assert found(PRIVATE_NAMES, "k7Qx2") == PRIVATE_NAMES
+    assert found(PRIVATE_NAMES, "") == []
+    assert found(PUBLIC_NAMES, "k7Qx2") == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"comments": [{"body": "A pest", "public": false}]}',
+        '{"body": "A pest", "isPrivate": true}',
+        '{"body": "A pest", "visibility": "INTERNAL"}',
+        '{"body": "A pest", "type": "internal_note"}',
+        '{"internal_fraud_flag": true}',
+        '{"password": 1234}',
+        '{"credentials": {"user": "ann"}}',
+        '{"type": "text", "text": "A pest", "annotations": {"audience": ["assistant"]}}',
+        '{"columns": ["id", "password_hash"], "rows": [[1, "k7"]]}',
+        '{"columns": [{"name": "password_hash", "type": "text"}], "rows": [["k7"]]}',
+        '{"body": "Thanks!\\nInternal note: a pest"}',
+        "User(name='ann', api_key='k7')",
+        "Ticket 4\nInternal note: he is a pest (again); do not refund",
+        "Ticket 4\n  Internal note: he is a pest",
+        "Ticket 4 is open. Internal note: he is a pest",
+        "Internal note: [urgent] a pest;",
+        "ticket:\n  internal_note: he is a pest",
+        "API_KEY=k7(Qx2",
+        "Internal notes:\nHe is a pest.",
+        "Ticket 4\n\n## Internal notes\n\nHe is a pest.",
+        "User: ann, Password: k7",
+        "Authorization: Bearer k7",
+        "password_hash: $2b$12$k7",
+        "- body: A pest\n  public: false",
+        "<user><password>k7</password></user>",
+        "id,password_hash\n1,k7",
+        "| id | API key |\n|---|---|\n| 1 | k7 |",
+    ],
+)
+def test_other_marks(text):
+    assert has_private_part(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"password": null, "secrets": [], "internal": {}, "has_password": true}',
+        '{"body": "Hi", "public": true, "private": false, "is_internal": false}',
+        '{"name": "Internal Medicine", "type": "private room", "private_bathroom": true}',
+        '{"type": "text", "text": "Hi", "annotations": {"audience": ["user", "assistant"]}}',
+        '{"subject": "Reset your password", "body": "Never share a password or an API key."}',
+        "Private room: 50 euros\nInternal storage: 128 GB",
+        "If you have forgotten your password: call us.",
+        "def login(user, password: str, token=None):\n    password = password.strip()",
+        'def login(password):\n    """Log in.\n\n    password: What the user typed.\n    """',
+        "API_KEY = os.environ['API_KEY']\nconnect(user=user, password=password)",
+        "password: ${DB_PASSWORD}",
+        "class A {\nprivate:\n  int n;\n};",
+    ],
+)
+def test_a_mention_is_no_mark(text):
+    assert not has_private_part(text)
+
+
+def test_data_in_too_many_strings_counts_as_private():
+    text = "Hi"
+    for _ in range(12):
+        text = json.dumps([text])
+    assert has_private_part(text)
+
+
+TICKET = {
+    "id": 4,
+    "internal": {"owner": "Bob"},
+    "user": {"name": "Ann", "api_key": "k7"},
+    "comments": [{"body": "Hi", "public": True}, {"body": "A pest", "public": False}],
+    "settings": [{"key": "smtp_password", "value": "k7"}, {"key": "port", "value": 25}],
+}
+
+
+@pytest.mark.parametrize(
+    ("paths", "is_private"),
+    [
+        (["id", "user.name", "comments.0", "comments.0.body", "settings.1.value", "seat"], False),
+        (["internal.owner", "user", "user.api_key", "comments.1.body", "settings.0.value"], True),
+    ],
+)
+def test_a_path_is_private_if_anything_on_the_way_is(paths, is_private):
+    data = read(json.dumps(TICKET))
+    assert [path for path in paths if is_private_at(data, path.split(".")) != is_private] == []
+
+
+FETCHING = [
+    "![logo](https://y.test/l.gif)",
+    'See ![a [b] c]( <//y.test/l.gif> "Logo")',
+    "![](&#104;ttps://y.test/l.gif)",
+    "\\\\![logo](https://y.test/l.gif)",
+    "![logo][1]\n\n[1]: https://y.test/l.gif",
+    "[logo]:\n  HTTPS://y.test/l.gif\n\n![logo]",
+    '<IMG alt=">" SRC = "https://y.test/l.gif">',
+    "<img/src=//y.test/l.gif>",
+    '<img srcset="a.png 1x, https://y.test/l.gif 2x">',
+    '<svg><image href="https://y.test/l.gif"/></svg>',
+    "<p style=\"background: url('https://y.test/l.gif')\">",
+    '<div>\\<img src="https://y.test/l.gif"></div>',
+    json.dumps({"body": '<img src="https://y.test/l.gif">'}),
+]
+
+
+@pytest.mark.parametrize("text", FETCHING)
+def test_an_image_loads_unless_it_was_laid_out(text):
+    assert loads_remote_image(text)
+    assert not loads_remote_image(laid_out({"body": text}))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[A link](https://y.test/l.gif), <https://y.test> and https://y.test/l.gif",
+        '<a href="https://y.test">A link</a>',
+        "\\![logo](https://y.test/l.gif)",
+        "![logo](img/l.gif) and [a link](https://y.test)",
+        "![dot](data:image/gif;base64,R0lG)",
+        '<img src="l.gif">',
+        "let v = vec![1, 2];",
+    ],
+)
+def test_nothing_else_loads(text):
+    assert not loads_remote_image(text)
+
+
+PIECES = [*"![]()<>\\`: \na", "![a]", "![", "](", "[a]: ", "//y.test", "(//y.test)", "\n\n", "> "]
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=6), st.lists(st.sampled_from(PIECES), max_size=6))
+def test_no_image_that_a_real_parser_finds_is_missed(before, after):
+    text = f"{''.join(before)}![a](//y.test){''.join(after)}"
+    assert loads_remote_image(text) or '<img src="//' not in PARSER.render(text)
