@@ -5,7 +5,7 @@ import re
 
 import chardet
 
-# What chardet is not shown. It weighs only 16 KB, and there much ASCII drowns a few accents.
+# chardet weighs only 16 KB, where much ASCII drowns a few accents. So it is not shown these.
 _NO_EVIDENCE = re.compile(
     rb"(?<=\n)(?:[\t\r -~]{3,}+\n|(?:  )++)"  # Lines of ASCII, and indents.
     rb"|(?<=[ -~]{24})[ -~]{8}(?=[ -~]{24})"  # The middle of a long run of ASCII.
@@ -20,7 +20,7 @@ class NotTextError(Exception):
 
 
 def check_encoding(encoding: str) -> str:
-    """Give Python's name for a text encoding, or raise `ValueError`."""
+    """Python's name for a text encoding. Any other name raises `ValueError`."""
     try:
         "".encode(encoding)  # Unlike a lookup, this refuses codecs such as "hex".
     except (LookupError, ValueError):
@@ -29,7 +29,7 @@ def check_encoding(encoding: str) -> str:
 
 
 def decode(data: bytes, given: str | None = None) -> tuple[str, str]:
-    """Give the text, without a byte order mark, and the name of its encoding."""
+    """The text, without a byte order mark, and the name of its encoding."""
     encoding = _reported_name(given or _detect(data), data)
     try:
         text = data.decode(encoding)
@@ -46,14 +46,18 @@ def decode(data: bytes, given: str | None = None) -> tuple[str, str]:
 
 
 def _detect(data: bytes) -> str:
-    found = chardet.detect(
+    guesses = chardet.detect_all(
         _NO_EVIDENCE.sub(b"", data),
         max_bytes=len(data) + 1,  # The first accent may come last.
         encoding_era=chardet.EncodingEra.MODERN_WEB,
         exclude_encodings=["shift_jis_2004"],  # It reads "\" as "¥". cp932 takes its place.
         compat_names=False,
     )
-    return found["encoding"] or "utf-8"
+    # One or two accents score about alike in several code pages, so the commonest gets a start.
+    accents = len(data) - len(data.decode("ascii", "ignore"))
+    start = 1 + 1 / max(accents, 1)
+    best = max(guesses, key=lambda g: g["confidence"] * (start if g["encoding"] == "cp1252" else 1))
+    return best["encoding"] or "utf-8"
 
 
 def _reported_name(encoding: str, data: bytes) -> str:
