@@ -42,7 +42,6 @@ bench: .venv/.dev .venv/.bench  ## About 45 minutes, on a machine that is otherw
 	$(BIN)/python -m benchmarks.follow_ups
 	$(BIN)/python -m benchmarks.loop_stall
 	$(BIN)/python -m benchmarks.audit_scaling
-	$(BIN)/python -m benchmarks.calculator_cases
 	$(BIN)/python -m benchmarks.markdown $(if $(LOGS),"$(LOGS)") $(if $(RUNS),"$(RUNS)")
 ifdef LOGS
 	$(BIN)/python -m benchmarks.audit_accuracy "$(LOGS)"

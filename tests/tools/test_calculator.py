@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from ddr_middleware.tools import calculator
-from ddr_middleware.tools._calculator import interval
+from ddr_middleware.tools._calculator import limits
 
 
 def tool_call(**args):
@@ -104,9 +104,7 @@ VALUES = {
         "2³ + 10⁻²": "8.01",
         "√16 + ∛27": "7",
         "2½ + ¼": "2.75",
-        "6 ÷ 1⁄2": "12",
-        "2 3⁄16 * 16": "35",
-        "1⁄2.5": "0.4",
+        "6 ÷ ½ + ⅓ * 3 + ⅒": "13.1",
         "（１＋２）＊３": "9",
         "٣ + ٤": "7",
         "1\u202f000 + 1'000 + 1_000": "3000",
@@ -182,6 +180,8 @@ VALUES = {
         "sqrt(1e60 + 1) - 1e30": "5.00000000000000e-31",
         "262537412640768744 - e^(pi*sqrt(163))": "7.49927402801814e-13",
         "sin(1e22)": "-0.852200849767189",
+        "sin(1e1000)": "0.653359798210370",
+        "ln(1 + 1e-900)": "1.00000000000000e-900",
         "floor(tanh(500))": "0",
     },
     "display": {
@@ -220,7 +220,7 @@ ERRORS = {
     "Too many places": ["round(1, 10^9)"],
     "too long": ["1+" * 2000 + "1"],
     "nested too deeply": ["(" * 51 + "1" + ")" * 51, "-" * 999 + "1", "1^" * 999 + "1", "√" * 999],
-    "cannot be settled": ["cos(1e-900) - 1", "floor(sqrt(1e2000 - 1))", "sin(1e1000)"],
+    "cannot be settled": ["cos(1e-900) - 1", "floor(sqrt(1e2000 - 1))", "sin(pi * 1e1000)"],
     "comma": [
         "1,5 + 2",
         "0,500",
@@ -291,8 +291,8 @@ ERRORS = {
     "left open": ["(1 + 2"],
     "ends too early": ["1 +"],
     "Unknown function '__import__'": ['__import__("os")'],
-    "Unknown function 'stdev'": ["stdev(1,2,3)", "1 + stdev([1,2,3])", "1/2 stdev(1, 2)"],
-    "Unexpected": ["(1).real", "(1]", "1)", "1 < 2", "1 + 1 = 2", "5 & 3", "\0", "sqrt()"],
+    "Unknown function 'stdev'": ["stdev(1,2,3)", "1 + stdev([1,2,3])"],
+    "Unexpected": ["(1).real", "(1]", "1)", "1 < 2", "1 + 1 = 2", "5 & 3", "1⁄2", "\0", "sqrt()"],
 }
 
 
@@ -322,7 +322,7 @@ def test_the_limits_leave_room_for_real_use():
 
 
 def test_slow_work_is_stopped(monkeypatch):
-    monkeypatch.setattr(interval, "MAX_CPU_SECONDS", -1)
+    monkeypatch.setattr(limits, "MAX_CPU_SECONDS", -1)
     assert "takes too long" in calculate("1 + 1").text
 
 

@@ -6,7 +6,7 @@ from langchain_core.tools import ArgsSchema, BaseTool
 
 from ddr_middleware.tools._base import Arguments, ReportingTool
 from ddr_middleware.tools._calculator.evaluation import evaluate
-from ddr_middleware.tools._calculator.parser import parse
+from ddr_middleware.tools._calculator.parser import Parser
 
 
 class _Arguments(Arguments):
@@ -14,10 +14,15 @@ class _Arguments(Arguments):
 
 
 class _CalculatorTool(ReportingTool):
-    """Calculate an expression.
+    """Calculate an arithmetic expression with exact fractions. Nothing in it is run as code.
 
     The content is the bare value. The artifact holds the `expression`, that `value`, whether it is
     `exact`, and the result as a `fraction` if it is known to be one.
+
+    Example:
+        ```python
+        assert calculator.invoke("0.1 + 0.2") == "0.3"
+        ```
     """
 
     name: str = "calculator"
@@ -29,7 +34,7 @@ class _CalculatorTool(ReportingTool):
     artifact_fields = ("value", "exact", "fraction")
 
     def _run(self, expression: str) -> tuple[str, dict[str, Any]]:
-        result = evaluate(parse(expression))
+        result = evaluate(Parser(expression).parse())
         return result.value, {"expression": expression, **result._asdict()}
 
 

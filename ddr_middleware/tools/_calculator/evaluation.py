@@ -7,6 +7,8 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import NamedTuple
 
+from langchain_core.tools import ToolException
+
 from ddr_middleware.tools._calculator.functions import FUNCTIONS
 from ddr_middleware.tools._calculator.interval import Attempt, Interval, exactly
 from ddr_middleware.tools._calculator.limits import PRECISIONS, ImpreciseError
@@ -26,10 +28,13 @@ class Result(NamedTuple):
 
 def evaluate(steps: list[Step]) -> Result:
     started = time.thread_time()
-    for digits in PRECISIONS[:-1]:
+    for digits in PRECISIONS:
         with suppress(ImpreciseError):
             return _run(steps, Attempt(digits, started))
-    return _run(steps, Attempt(PRECISIONS[-1], started))
+    raise ToolException(
+        f"The result cannot be settled with {PRECISIONS[-1]} digits of precision. "
+        "Simplify the terms that cancel, or use less extreme numbers."
+    )
 
 
 def _run(steps: list[Step], at: Attempt) -> Result:
@@ -88,7 +93,7 @@ def _rounded(at: Attempt, x: Interval) -> str:
 
 
 def _exponent(size: Fraction) -> int:
-    """Give the power of ten of a positive number's first digit."""
+    """The power of ten of a positive number's first digit."""
     estimate = round(math.log10(size.numerator) - math.log10(size.denominator))
     return estimate if size >= Fraction(10) ** estimate else estimate - 1
 

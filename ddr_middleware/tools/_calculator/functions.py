@@ -3,28 +3,18 @@
 import math
 from collections.abc import Callable
 from fractions import Fraction
-from functools import reduce
+from functools import partial, reduce
 from statistics import median
 from typing import NamedTuple
 
-from ddr_middleware.tools._calculator import series
-from ddr_middleware.tools._calculator.interval import (
-    HALF,
-    ONE,
-    TWO,
-    ZERO,
-    Attempt,
-    Interval,
-    exactly,
-)
-from ddr_middleware.tools._calculator.limits import (
-    MAX_BITS,
-    MAX_DIGITS,
-    MAX_LENGTH,
-    CalculationError,
-    TooLargeError,
-    UndefinedError,
-)
+from langchain_core.tools import ToolException
+from mpmath import libmp
+
+from ddr_middleware.tools._calculator import limits
+from ddr_middleware.tools._calculator.interval import ONE, TWO, ZERO, Attempt, Interval, exactly
+from ddr_middleware.tools._calculator.limits import MAX_BITS, MAX_DIGITS, MAX_LENGTH, UndefinedError
+
+_MAX_EXPONENT = MAX_DIGITS * 231 // 100  # A little over ln(10 ** MAX_DIGITS).
 
 # Called with the `Attempt`, then with the arguments.
 Operation = Callable[..., Interval]
@@ -43,9 +33,6 @@ class Function(NamedTuple):
         return self.fewest <= arguments <= self.most
 
 
-# Powers and logarithms
-
-
 def _power(at: Attempt, base: Interval, exponent: Interval) -> Interval:
     sign = at.sign(base)
     if sign == 0:
@@ -62,11 +49,11 @@ def _power(at: Attempt, base: Interval, exponent: Interval) -> Interval:
         return -size if whole % 2 else size
     if base.is_exact and exponent.is_exact and (exact := _exact_power(base.low, exponent.low)):
         return exactly(exact)
-    return _exp(at, exponent * series.ln(base, at.digits))
+    return _exp(at, exponent * _ln(at, base))
 
 
 def _exact_power(base: Fraction, exponent: Fraction) -> Fraction | None:
-    """Give the power of a positive number, if it is a fraction of about the allowed length."""
+    """The power of a positive number, if it is a fraction of about the allowed length."""
     if base == 1:
         return base
     if abs(exponent) * (max(base.numerator, base.denominator).bit_length() - 1) > MAX_BITS:
@@ -81,19 +68,15 @@ def _exact_root(number: int, degree: int) -> int | None:
         return number
     if degree >= number.bit_length():
         return None
-    # Newton's method, from a floating-point estimate that is just too high.
-    bits = math.log2(number) / degree
-    shift = max(0, int(bits) - 50)
-    root = math.ceil(math.exp2(bits - shift) * (1 + 1e-9)) << shift
-    while (better := ((degree - 1) * root + number // root ** (degree - 1)) // degree) < root:
-        root = better
+    close = libmp.mpf_nthroot(libmp.from_int(number), degree, number.bit_length() // degree + 20)
+    root = int(libmp.to_int(close, libmp.round_nearest))
     return root if root**degree == number else None
 
 
 def _sqrt(at: Attempt, x: Interval) -> Interval:
     if at.sign(x) < 0:
         raise UndefinedError("The square root of a negative number is not a real number")
-    return _power(at, x, HALF)
+    return _power(at, x, ONE / TWO)
 
 
 def _root(at: Attempt, x: Interval, degree: Interval) -> Interval:
@@ -105,34 +88,38 @@ def _root(at: Attempt, x: Interval, degree: Interval) -> Interval:
 
 
 def _exp(at: Attempt, x: Interval) -> Interval:
-    return at.fit(series.exp(x, at.digits))
+    if x.low > _MAX_EXPONENT or x.high < -_MAX_EXPONENT:
+        raise ToolException(limits.TOO_LARGE if x.low > 0 else limits.TOO_SMALL)
+    if x.width > 1:
+        raise limits.ImpreciseError
+    return ONE if x == ZERO else at.fit(at.apply(libmp.mpf_exp, x))
 
 
 def _ln(at: Attempt, x: Interval) -> Interval:
     if at.sign(x) <= 0:
         raise UndefinedError("The logarithm of zero or a negative number is undefined")
-    return series.ln(x, at.digits)
+    return at.apply(libmp.mpf_log, x)
 
 
 def _log(at: Attempt, x: Interval, base: Interval) -> Interval:
     if at.sign(base) <= 0 or at.sign(base - ONE) == 0:
         raise UndefinedError("The base of a logarithm must be positive and not 1")
     result = _ln(at, x) / _ln(at, base)
-    nearest = Fraction(round(result.middle))
+    nearest = Fraction(round(result.low))
     if x.is_exact and base.is_exact and _exact_power(base.low, nearest) == x.low:
         return exactly(nearest)
     return result
 
 
-# Circular and hyperbolic functions
-
-
 def _pi(at: Attempt) -> Interval:
-    return series.pi(at.digits)
+    return exactly(4) * at.apply(libmp.mpf_atan, ONE)
 
 
 def _sin(at: Attempt, x: Interval) -> Interval:
-    return series.sin(x, at.digits)
+    if x.width > 1:
+        raise limits.ImpreciseError
+    # The slope is never above 1, so the result is no less certain than the argument.
+    return at.apply(libmp.mpf_sin, exactly(x.low)) + Interval(-x.width, x.width)
 
 
 def _cos(at: Attempt, x: Interval) -> Interval:
@@ -145,23 +132,19 @@ def _tan(at: Attempt, x: Interval) -> Interval:
     return _sin(at, x) / cosine
 
 
-def _atan(at: Attempt, x: Interval) -> Interval:
-    return series.atan(x, at.digits)
-
-
 def _asin(at: Attempt, x: Interval) -> Interval:
     if at.sign(ONE - abs(x)) < 0:
         raise UndefinedError("asin and acos are defined only from -1 to 1")
-    return TWO * _atan(at, x / (ONE + _sqrt(at, (ONE - x) * (ONE + x))))
+    return _atan2(at, x, _sqrt(at, ONE - x * x))
 
 
 def _atan2(at: Attempt, y: Interval, x: Interval) -> Interval:
     if (side := at.sign(x)) > 0:
-        return _atan(at, y / x)
+        return at.apply(libmp.mpf_atan, y / x)
     if side == 0 and at.sign(y) == 0:
         raise UndefinedError("atan2(0, 0) is undefined")
     half_turn = -_pi(at) if at.sign(y) < 0 else _pi(at)
-    return _atan(at, y / x) + half_turn if side else half_turn / TWO
+    return at.apply(libmp.mpf_atan, y / x) + half_turn if side else half_turn / TWO
 
 
 def _tanh(at: Attempt, x: Interval) -> Interval:
@@ -170,12 +153,6 @@ def _tanh(at: Attempt, x: Interval) -> Interval:
         size = Interval(_tanh(at, far).low, ONE.high)
         return size if x.low > 0 else -size
     return ONE - TWO / (_exp(at, TWO * x) + ONE)
-
-
-def _asinh(at: Attempt, x: Interval) -> Interval:
-    if x.high < 0:  # The formula cancels for negative numbers.
-        return -_asinh(at, -x)
-    return _ln(at, x + _sqrt(at, x * x + ONE))
 
 
 def _acosh(at: Attempt, x: Interval) -> Interval:
@@ -188,9 +165,6 @@ def _atanh(at: Attempt, x: Interval) -> Interval:
     if at.sign(ONE - abs(x)) <= 0:
         raise UndefinedError("atanh is defined only between -1 and 1")
     return _ln(at, (ONE + x) / (ONE - x)) / TWO
-
-
-# Whole numbers
 
 
 def _whole(at: Attempt, x: Interval, what: str) -> int:
@@ -209,7 +183,7 @@ def _count(at: Attempt, x: Interval) -> int:
 def _perm(at: Attempt, items: Interval, chosen: Interval) -> Interval:
     n, k = _count(at, items), _count(at, chosen)
     if k <= n and k * (n.bit_length() - 3) > MAX_BITS:  # The result is at least (n/e)^k.
-        raise TooLargeError
+        raise ToolException(limits.TOO_LARGE)
     return exactly(math.perm(n, k))
 
 
@@ -217,26 +191,19 @@ def _comb(at: Attempt, items: Interval, chosen: Interval) -> Interval:
     n, k = _count(at, items), _count(at, chosen)
     fewer = min(k, n - k)
     if fewer > 0 and fewer * ((n // fewer).bit_length() - 1) > MAX_BITS:  # At least (n/k)^k.
-        raise TooLargeError
+        raise ToolException(limits.TOO_LARGE)
     return exactly(math.comb(n, k))
 
 
-def _gcd(at: Attempt, *xs: Interval) -> Interval:
-    return exactly(math.gcd(*(_whole(at, x, "An argument of gcd") for x in xs)))
-
-
-def _lcm(at: Attempt, *xs: Interval) -> Interval:
-    result = 1
-    for x in xs:
-        result = math.lcm(result, _whole(at, x, "An argument of lcm"))
-        at.fit(exactly(result))
-    return exactly(result)
+def _combine(how: Callable[[int, int], int], at: Attempt, *xs: Interval) -> Interval:
+    wholes = [_whole(at, x, f"An argument of {how.__name__}") for x in xs]
+    return exactly(reduce(lambda a, b: int(at.fit(exactly(how(a, b))).low), wholes))
 
 
 def _round(at: Attempt, x: Interval, places: Interval = ZERO) -> Interval:
     whole = _whole(at, places, "The number of places to round to")
     if abs(whole) > MAX_DIGITS:
-        raise CalculationError(f"Too many places to round to. Use at most {MAX_DIGITS:,}.")
+        raise ToolException(f"Too many places to round to. Use at most {MAX_DIGITS:,}.")
     return exactly(at.round(x, whole))
 
 
@@ -246,14 +213,6 @@ def _floor_divide(at: Attempt, x: Interval, y: Interval) -> Interval:
 
 def _remainder(at: Attempt, x: Interval, y: Interval) -> Interval:
     return x - y * _floor_divide(at, x, y)
-
-
-def _trunc(at: Attempt, x: Interval) -> Interval:
-    size = at.floor(abs(x))
-    return exactly(size if x.middle > 0 else -size)
-
-
-# Lists
 
 
 def _sum(at: Attempt, *xs: Interval) -> Interval:
@@ -311,12 +270,12 @@ FUNCTIONS = {
     "tan": Function(_tan),
     "asin": Function(_asin),
     "acos": Function(lambda at, x: _pi(at) / TWO - _asin(at, x)),
-    "atan": Function(_atan),
+    "atan": Function(lambda at, x: at.apply(libmp.mpf_atan, x)),
     "atan2": Function(_atan2, 2, 2),
     "sinh": Function(lambda at, x: (_exp(at, x) - _exp(at, -x)) / TWO),
     "cosh": Function(lambda at, x: (_exp(at, x) + _exp(at, -x)) / TWO),
     "tanh": Function(_tanh),
-    "asinh": Function(_asinh),
+    "asinh": Function(lambda at, x: at.apply(libmp.mpf_asinh, x)),
     "acosh": Function(_acosh),
     "atanh": Function(_atanh),
     "degrees": Function(lambda at, x: x * exactly(180) / _pi(at)),
@@ -325,13 +284,13 @@ FUNCTIONS = {
     "round": Function(_round, 1, 2),
     "floor": Function(lambda at, x: exactly(at.floor(x))),
     "ceil": Function(lambda at, x: exactly(-at.floor(-x))),
-    "trunc": Function(_trunc),
+    "trunc": Function(lambda at, x: exactly(at.floor(abs(x)) * (1 if x.high > 0 else -1))),
     "mod": Function(_remainder, 2, 2),
     "factorial": Function(lambda at, x: _perm(at, x, x)),
     "comb": Function(_comb, 2, 2),
     "perm": Function(_perm, 2, 2),
-    "gcd": Function(_gcd, 2, MAX_LENGTH),
-    "lcm": Function(_lcm, 2, MAX_LENGTH),
+    "gcd": Function(partial(_combine, math.gcd), 2, MAX_LENGTH),
+    "lcm": Function(partial(_combine, math.lcm), 2, MAX_LENGTH),
     "hypot": Function(_hypot, 2, MAX_LENGTH),
     "min": Function(lambda at, *xs: -_max(at, *(-x for x in xs)), 1, MAX_LENGTH),
     "max": Function(_max, 1, MAX_LENGTH),

@@ -1,23 +1,23 @@
 """Numbers with a known error, and the decisions that can be made about them."""
 
 import math
+import threading
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Any
 
-from ddr_middleware.tools._calculator.limits import (
-    MAX_CPU_SECONDS,
-    MAX_DIGITS,
-    PRECISIONS,
-    CalculationError,
-    ImpreciseError,
-    TooLargeError,
-    TooSmallError,
-    UndefinedError,
-)
+from langchain_core.tools import ToolException
+from mpmath import libmp
 
-_LARGEST = 10**MAX_DIGITS
+from ddr_middleware.tools._calculator import limits
+from ddr_middleware.tools._calculator.limits import ImpreciseError, UndefinedError
+
+_LARGEST = 10**limits.MAX_DIGITS
 _SMALLEST = Fraction(1, _LARGEST)
+_GUARD_BITS = 50  # mpmath's own rounding errors stay far inside these.
+_mpmath_lock = threading.Lock()  # Its caches of constants are not safe under threads.
 
 
 @dataclass(frozen=True)
@@ -30,10 +30,6 @@ class Interval:
     @property
     def is_exact(self) -> bool:
         return self.low == self.high
-
-    @property
-    def middle(self) -> Fraction:
-        return self.low if self.is_exact else (self.low + self.high) / 2
 
     @property
     def width(self) -> Fraction:
@@ -64,15 +60,12 @@ class Interval:
             raise ImpreciseError
         return self * Interval(1 / other.high, 1 / other.low)
 
-    def widened(self, error: Fraction) -> "Interval":
-        return Interval(self.low - error, self.high + error)
-
 
 def exactly(number: Fraction | int) -> Interval:
     return Interval(Fraction(number), Fraction(number))
 
 
-ZERO, HALF, ONE, TWO = exactly(0), exactly(Fraction(1, 2)), exactly(1), exactly(2)
+ZERO, ONE, TWO = exactly(0), exactly(1), exactly(2)
 
 
 class Attempt:
@@ -83,31 +76,45 @@ class Attempt:
     """
 
     def __init__(self, digits: int, started: float) -> None:
-        self.digits = digits
-        self.is_last = digits == PRECISIONS[-1]
+        self._bits = math.ceil(digits * math.log2(10))
+        self.is_last = digits == limits.PRECISIONS[-1]
         self.assumed_zero = False
         self._started = started
         self._extreme_bits = 0
 
     def fit(self, x: Interval) -> Interval:
         """Hold an intermediate result to the limits, and drop the digits that mean nothing."""
-        if time.thread_time() - self._started > MAX_CPU_SECONDS:
-            raise CalculationError("The expression takes too long. Split it into smaller ones.")
+        if time.thread_time() - self._started > limits.MAX_CPU_SECONDS:
+            raise ToolException("The expression takes too long. Split it into smaller ones.")
         size = abs(x)
         if size.high >= _LARGEST:
-            raise TooLargeError if size.low >= _LARGEST else ImpreciseError
+            raise ToolException(limits.TOO_LARGE) if size.low >= _LARGEST else ImpreciseError
         if 0 < size.high < _SMALLEST:
             if size.low:
-                raise TooSmallError
-            return ZERO.widened(_SMALLEST)
+                raise ToolException(limits.TOO_SMALL)
+            return Interval(-_SMALLEST, _SMALLEST)
 
         if x.is_exact and (longest := max(abs(x.low.numerator), x.low.denominator)) <= _LARGEST:
             self._extreme_bits = max(self._extreme_bits, longest.bit_length())
             return x
         if size.low:
             self._extreme_bits = max(self._extreme_bits, abs(_binary_exponent(size.low)))
-        unit = Fraction(2) ** (_binary_exponent(size.high) - math.ceil(self.digits * math.log2(10)))
+        unit = Fraction(2) ** (_binary_exponent(size.high) - self._bits)
         return Interval(math.floor(x.low / unit) * unit, math.ceil(x.high / unit) * unit)
+
+    def apply(self, function: Callable[..., Any], x: Interval) -> Interval:
+        """Bounds on one of mpmath's functions, which must only rise or only fall across `x`."""
+        # An exact argument keeps its digits, or ln(1 + 1e-900) would be ln(1).
+        bits = self._bits + _GUARD_BITS
+        kept = bits + max(abs(x.low.numerator), x.low.denominator).bit_length()
+        with _mpmath_lock:
+            ends = {
+                libmp.from_rational(*x.low.as_integer_ratio(), kept, libmp.round_floor),
+                libmp.from_rational(*x.high.as_integer_ratio(), kept, libmp.round_ceiling),
+            }
+            values = [Fraction(*map(int, libmp.to_rational(function(end, bits)))) for end in ends]
+        error = Fraction(1, 2**self._bits)
+        return Interval(min(values), max(values)) * Interval(1 - error, 1 + error)
 
     def sign(self, x: Interval) -> int:
         if 0 not in x:
@@ -136,12 +143,12 @@ class Attempt:
     def round(self, x: Interval, places: int) -> Fraction:
         """Round as people do by hand: a tie goes away from zero."""
         scale = Fraction(10) ** places
-        size = self.floor(abs(x) * exactly(scale) + HALF) / scale
-        return size if x.middle > 0 else -size
+        size = self.floor(abs(x) * exactly(scale) + ONE / TWO) / scale
+        return size if x.high > 0 else -size
 
     def whole(self, x: Interval) -> int | None:
-        """Give the integer that `x` is, if it is one."""
-        nearest = round(x.middle)
+        """The integer that `x` is, if it is one."""
+        nearest = round(x.low)
         return nearest if self.sign(x - exactly(nearest)) == 0 else None
 
 

@@ -5,24 +5,22 @@ import unicodedata
 from collections.abc import Callable
 from enum import Enum, auto
 from fractions import Fraction
-from itertools import pairwise
 from typing import NamedTuple
 
-from ddr_middleware.tools._calculator.commas import resolve_commas
+from langchain_core.tools import ToolException
+
+from ddr_middleware.tools._calculator import limits
+from ddr_middleware.tools._calculator.commas import GROUPED, split_arguments, unclear_comma
 from ddr_middleware.tools._calculator.functions import CONSTANTS, FUNCTIONS, OPERATORS, Operation
 from ddr_middleware.tools._calculator.interval import exactly
-from ddr_middleware.tools._calculator.limits import (
-    MAX_DIGITS,
-    MAX_LENGTH,
-    MAX_NESTING,
-    CalculationError,
-    TooLargeError,
-    TooSmallError,
-)
 from ddr_middleware.tools._calculator.tokens import BRACKETS, VULGAR_FRACTIONS, Token, tokenize
 
 _ROOT_SIGNS = {"√": "sqrt", "∛": "cbrt"}
 _WORDS = {"of", "mod", "x", "degrees"}  # Names that may follow a value without multiplying it.
+_UNCLEAR_DEGREES = (
+    "It is ambiguous which part of the angle is in degrees. Mark the whole angle once, as in "
+    "sin((360/5 + 15) deg), or write it all in radians."
+)
 
 
 class Step(NamedTuple):
@@ -42,34 +40,11 @@ class _Form(Enum):
     OPEN = auto()  # A power or a root sign, whose reach is unclear in 2^3pi or √2pi.
 
 
-class _UnclearDegreesError(CalculationError):
-    def __init__(self) -> None:
-        super().__init__(
-            "It is ambiguous which part of the angle is in degrees. Mark the whole angle once, as "
-            "in sin((360/5 + 15) deg), or write it all in radians."
-        )
-
-
-def parse(expression: str) -> list[Step]:
-    tokens = tokenize(expression)
-    _check_functions(tokens)  # First, or the commas in stdev(1,2,3) would get the blame.
-    return _Parser(resolve_commas(tokens)).parse()
-
-
-def _check_functions(tokens: list[Token]) -> None:
-    known = {*FUNCTIONS, *CONSTANTS, *_WORDS}
-    for token, after in pairwise(tokens):
-        if token.kind == "name" and after.text == "(" and token.text not in known:
-            raise CalculationError(
-                f"Unknown function {token.text[:40]!r}. Use: {', '.join(FUNCTIONS)}."
-            )
-
-
-class _Parser:
+class Parser:
     """Recursive descent, from the loosest operators to the tightest."""
 
-    def __init__(self, tokens: list[Token]) -> None:
-        self._tokens = tokens
+    def __init__(self, expression: str) -> None:
+        self._tokens = tokenize(expression)
         self._position = 0
         self._depth = 0
         self._in_angle = False
@@ -78,7 +53,7 @@ class _Parser:
     def parse(self) -> list[Step]:
         self._sum()
         if self._peek().kind != "end":
-            raise self._unexpected()
+            raise ToolException(self._unexpected())
         return self._steps
 
     def _sum(self) -> _Form:
@@ -86,12 +61,12 @@ class _Parser:
         while operator := self._take("+", "-"):
             pair = {form, self._product()}
             if _Form.PERCENT in pair and not pair <= {_Form.PERCENT, _Form.ONE}:
-                raise CalculationError(
+                raise ToolException(
                     "Adding or subtracting a percentage is ambiguous. For 1000 + 5%, write "
                     "1000 * (1 + 5%) to raise it by 5%, or 1000 + 0.05."
                 )
             if _Form.DEGREES in pair and len(pair) > 1:  # 90 - 30°
-                raise _UnclearDegreesError
+                raise ToolException(_UNCLEAR_DEGREES)
             form = form if pair in ({_Form.PERCENT}, {_Form.DEGREES}) else _Form.PLAIN
             self._operate(operator)
         return form
@@ -104,21 +79,17 @@ class _Parser:
             if operator := self._take("*", "/", "//", "mod", "%"):
                 operator = "mod" if operator == "%" else operator
                 divided = operator != "*"
-            elif self._peek().text == "of":
+            elif self._take("of"):
                 if last is not _Form.PERCENT or divided:
-                    raise CalculationError("'of' is ambiguous here. Use * and brackets.")
+                    raise ToolException("'of' is ambiguous here. Use * and brackets.")
                 operator = "*"
-                self._position += 1
-            elif self._is_times_letter():
+            elif self._is_times_letter() and self._take("x"):
                 operator, divided = "*", False
-                self._position += 1
-            elif self._is_implied_product():
+            elif self._peek().kind != "number" and _starts_value(self._peek()):
                 if self._peek().starts_line:
-                    raise CalculationError(
-                        "An operator is missing between two lines. Give one expression a call."
-                    )
+                    raise ToolException("An operator is missing between two lines. Send just one.")
                 if divided or last is _Form.OPEN:
-                    raise CalculationError(
+                    raise ToolException(
                         "Multiplication without * is ambiguous after a division, power or root, "
                         "as in 6/2(1+2) or 2^3pi. Write the * and add brackets."
                     )
@@ -131,7 +102,7 @@ class _Parser:
                 scaled = operator in ("*", "/") if form is _Form.DEGREES else operator == "*"
                 has_pi = any(token.text == "pi" for token in self._tokens[start : self._position])
                 if form is last or not scaled or has_pi:
-                    raise _UnclearDegreesError
+                    raise ToolException(_UNCLEAR_DEGREES)
                 form = _Form.DEGREES
             elif form is not _Form.PERCENT or operator != "/" or last is _Form.PERCENT:
                 form = _Form.PLAIN  # 5%/12 is still a percentage, while 5% * 80 is an amount.
@@ -139,20 +110,19 @@ class _Parser:
 
     def _signed(self) -> _Form:
         if operator := self._take("+", "-"):
+            self._push(Fraction(0))
             form = self._nested(self._signed)
-            if operator == "+":
-                return form
-            self._steps.append(Step(lambda _, x: -x, 1))
-            return _Form.PLAIN if form is _Form.ONE else form
+            self._operate(operator)
+            return _Form.PLAIN if form is _Form.ONE and operator == "-" else form
         if sign := self._take(*_ROOT_SIGNS):
             if self._nested(self._signed) is _Form.DEGREES:
-                raise _UnclearDegreesError
+                raise ToolException(_UNCLEAR_DEGREES)
             self._call(_ROOT_SIGNS[sign])
             return _Form.OPEN
         form = self._suffixed()
         if self._take("^"):
             if _Form.DEGREES in (form, self._nested(self._signed)):
-                raise _UnclearDegreesError
+                raise ToolException(_UNCLEAR_DEGREES)
             self._operate("^")
             return _Form.OPEN
         return form
@@ -161,7 +131,7 @@ class _Parser:
         form = self._atom()
         if self._take("!"):
             if self._peek().text == "!":
-                raise CalculationError("'!!' is ambiguous. Write (n!)!, or the product in full.")
+                raise ToolException("'!!' is ambiguous. Write (n!)!, or the product in full.")
             self._call("factorial")
             form = _Form.PLAIN
         if (token := self._peek()).kind == "superscript":
@@ -171,14 +141,10 @@ class _Parser:
             form = _Form.PLAIN
         if self._take("°", "degrees"):
             if not self._in_angle:
-                raise CalculationError(
-                    "Degrees work only inside sin, cos and tan. Leave the unit out, or convert "
-                    "with radians(x)."
-                )
+                raise ToolException("Degrees work only inside sin, cos and tan. Use radians(x).")
             self._call("radians")
             return _Form.DEGREES
-        if self._is_percent():
-            self._position += 1
+        if self._is_percent() and self._take("%"):
             self._push(Fraction(100))
             self._operate("/")
             return _Form.PERCENT
@@ -199,14 +165,15 @@ class _Parser:
         elif name := self._take(*FUNCTIONS):
             self._call(name, self._arguments(name))
         else:
-            raise self._unexpected()
+            raise ToolException(self._unexpected())
         return _Form.PLAIN
 
     def _arguments(self, name: str) -> int:
         function = FUNCTIONS[name]
         if not self._take("("):
-            raise CalculationError(f"{name} needs brackets. Write {name}(...).")
+            raise ToolException(f"{name} needs brackets. Write {name}(...).")
         listed = function.takes_a_list and self._take("[")
+        self._tokens[self._position :] = split_arguments(name, self._tokens[self._position :])
         outer, self._in_angle = self._in_angle, name in ("sin", "cos", "tan")
         count = 0
         while count == 0 or self._take(","):
@@ -218,15 +185,11 @@ class _Parser:
         self._close("(")
 
         if name == "log" and count == 1:
-            raise CalculationError(
-                "The base of log(x) is ambiguous. Write ln(x), log10(x) or log(x, base)."
-            )
+            raise ToolException("The base of log(x) is ambiguous. Use ln, log10 or log(x, base).")
         if not function.accepts(count):
             counts = " or ".join(map(str, sorted({function.fewest, function.most})))
             wanted = f"at least {function.fewest}" if function.takes_a_list else counts
-            raise CalculationError(
-                f"Wrong number of arguments between commas: give {name} {wanted}, not {count}."
-            )
+            raise ToolException(f"Wrong number of arguments: give {name} {wanted}, not {count}.")
         return count
 
     def _is_percent(self) -> bool:
@@ -244,9 +207,7 @@ class _Parser:
         else:
             return True
         if unclear:
-            raise CalculationError(
-                "This % is ambiguous. Write 'a mod b' for a remainder, or a/100 for a percentage."
-            )
+            raise ToolException("This % is ambiguous. Write 'a mod b', or a/100 for a percentage.")
         return False
 
     def _is_times_letter(self) -> bool:
@@ -256,15 +217,10 @@ class _Parser:
             after.kind == "number" or (after.spaced and _starts_value(after))
         )
 
-    def _is_implied_product(self) -> bool:
-        return self._peek().kind != "number" and _starts_value(self._peek())
-
     def _nested(self, rule: Callable[[], _Form]) -> _Form:
         self._depth += 1
-        if self._depth > MAX_NESTING:
-            raise CalculationError(
-                f"The expression is nested too deeply: the limit is {MAX_NESTING} levels. Split it."
-            )
+        if self._depth > (most := limits.MAX_NESTING):
+            raise ToolException(f"The expression is nested too deeply: the limit is {most} levels.")
         form = rule()
         self._depth -= 1
         return form
@@ -280,11 +236,9 @@ class _Parser:
 
     def _close(self, bracket: str) -> None:
         if self._peek().kind == "end":
-            raise CalculationError(
-                f"A bracket is left open. Add the missing {BRACKETS[bracket]!r}."
-            )
+            raise ToolException(f"A bracket is left open. Add the missing {BRACKETS[bracket]!r}.")
         if not self._take(BRACKETS[bracket]):
-            raise self._unexpected()
+            raise ToolException(self._unexpected())
 
     def _push(self, value: Fraction) -> None:
         self._steps.append(Step(lambda _: exactly(value), 0))
@@ -295,28 +249,20 @@ class _Parser:
     def _call(self, name: str, arguments: int = 1) -> None:
         self._steps.append(Step(FUNCTIONS[name].operation, arguments))
 
-    def _unexpected(self) -> CalculationError:
+    def _unexpected(self) -> str:
         token = self._peek()
         shown = repr(token.text[:40])
         if token.kind == "end":
-            return CalculationError("The expression ends too early. Add the missing value.")
+            return "The expression ends too early. Add the missing value."
         if token.text == ",":
-            return CalculationError(
-                "A comma can only separate thousands or a function's arguments. "
-                "Give one expression, and write decimals with a point."
-            )
+            return "A comma can only separate thousands or a function's arguments."
         if token.kind == "number":
-            return CalculationError(
-                f"An operator is missing before {shown}. Add it, or if that is part of the number "
-                "before it, leave out the separator."
-            )
-        if token.kind == "name":
-            return CalculationError(
-                f"Unknown name {shown}. Use numbers in place of variables, and leave out units."
-            )
-        return CalculationError(
-            f"Unexpected {shown}. Use only numbers, + - * / ^ % !, brackets and functions."
-        )
+            return f"An operator is missing before {shown}. Add it, or leave out the separator."
+        if token.kind != "name":
+            return f"Unexpected {shown}. Use only numbers, + - * / ^ % !, brackets and functions."
+        if token.text != "x" and self._peek(1).text == "(":
+            return f"Unknown function {shown}. Use: {', '.join(FUNCTIONS)}."
+        return f"Unknown name {shown}. Use numbers in place of variables, and leave out units."
 
 
 def _starts_value(token: Token) -> bool:
@@ -326,21 +272,15 @@ def _starts_value(token: Token) -> bool:
 
 
 def _number(text: str) -> Fraction:
+    if "," in text and not GROUPED.fullmatch(text):
+        raise unclear_comma(text)
     if text[:2] in ("0x", "0b", "0o"):
         return Fraction(int(text, 0))
     if text[-1] in VULGAR_FRACTIONS:
-        text = f"{text[:-1]} {unicodedata.normalize('NFKC', text[-1])}"  # 2½ is 2 1⁄2.
-    if "⁄" in text:
-        return sum(map(Fraction, text.replace("⁄", "/").split()), Fraction(0))
+        return int(text[:-1] or 0) + Fraction(unicodedata.numeric(text[-1])).limit_denominator(10)
     if re.match(r"0\d", text):
-        raise CalculationError(
-            f"{text[:40]!r} starts with a zero, like part of a date or a longer number. "
-            "Write plain numbers."
-        )
-    digits, _, exponent = re.sub(r"[,_'’\s]", "", text).replace("−", "-").partition("e")
-    power = int(exponent or 0)
-    if not Fraction(digits):
-        return Fraction(0)
-    if abs(power) > MAX_DIGITS + MAX_LENGTH:
-        raise TooLargeError if power > 0 else TooSmallError
-    return Fraction(digits) * Fraction(10) ** power
+        raise ToolException(f"{text[:40]!r} starts with a zero, like part of a date. Leave it out.")
+    digits, _, exponent = re.sub(r"[,_'’\s]", "", text).partition("e")
+    # Past this the number is out of range whatever its digits, and the power would take long.
+    most = limits.MAX_DIGITS + limits.MAX_LENGTH
+    return Fraction(digits) * Fraction(10) ** max(-most, min(int(exponent or 0), most))

@@ -2,30 +2,25 @@
 
 import re
 import unicodedata
-from typing import Literal, NamedTuple, cast
+from typing import NamedTuple
 
-from ddr_middleware.tools._calculator.limits import MAX_LENGTH, CalculationError
+from langchain_core.tools import ToolException
 
-Kind = Literal["number", "name", "symbol", "superscript", "end"]
+from ddr_middleware.tools._calculator.limits import MAX_LENGTH
 
 BRACKETS = {"(": ")", "[": "]", "{": "}"}
 VULGAR_FRACTIONS = "¼½¾⅐⅑⅒⅓⅔⅕⅖⅗⅘⅙⅚⅛⅜⅝⅞"
 
 _SPELLINGS = {
     "+": "plus",
-    "*": "× ✕ ✖ · ⋅ ∙ ∗ times",
-    "/": "÷ ∕ ⁄",
-    "-": "− – ‐ ‑ minus",
+    "*": r"× ✕ ✖ · ⋅ ∙ ∗ times \times \cdot",
+    "/": r"÷ ∕ \div",
+    "-": "– ‐ ‑ minus",
     "mod": "modulo",
     "^": "**",
     "°": "º deg degree",
     "pi": "π",
     "tau": "τ",
-    "abs": "fabs",
-    "asin": "arcsin",
-    "acos": "arccos",
-    "atan": "arctan",
-    "atan2": "arctan2",
     "ceil": "ceiling",
     "comb": "ncr binomial",
     "mean": "avg average",
@@ -33,35 +28,28 @@ _SPELLINGS = {
     "pow": "power",
     "prod": "product",
     "trunc": "int",
+    **{f"a{name}": f"arc{name}" for name in ("sin", "cos", "tan", "tan2")},
 }
 _PLAIN = {other: plain for plain, others in _SPELLINGS.items() for other in others.split()}
+_PHRASES = {"divided by": "/", "multiplied by": "*", "percent of": "% of", "−": "-"}
 
 _DIGITS = r"[0-9]+(?:_[0-9]+)*"
+_NUMBER = rf"""(?:
+    0x[0-9a-f]+ | 0b[01]+ | 0o[0-7]+ | (?:[0-9]+\ ?)?[{VULGAR_FRACTIONS}]
+  | (?: (?:[1-9][0-9]{{0,2}}(?:['’\u00a0\u2009\u202f][0-9]{{3}})+(?![0-9]) | {_DIGITS})
+        (?:\.(?:{_DIGITS}|(?![a-z_])|(?=e[+-]?[0-9])))?
+      | \.{_DIGITS}
+    ) (?:e[+-]?[0-9]+)?
+)"""
 _TOKEN = re.compile(
     rf"""
-    (?P<number>
-        0x[0-9a-f]+ | 0b[01]+ | 0o[0-7]+
-      | (?:[0-9]+\ ?)?[{VULGAR_FRACTIONS}] | (?:[0-9]+\ )?[0-9]+⁄[1-9][0-9]*+(?![.,])
-      | (?: (?:[1-9][0-9]{{0,2}}(?:['’\u00a0\u2009\u202f][0-9]{{3}})+(?![0-9]) | {_DIGITS})
-            (?:\.(?:{_DIGITS}|(?![a-z_])|(?=e[+-]?[0-9])))?
-          | \.{_DIGITS}
-        ) (?:e[+−-]?[0-9]+)?
-    )
+    (?P<number> {_NUMBER} (?:,{_NUMBER})* )
   | (?P<superscript> [⁺⁻]?[⁰¹²³⁴⁵⁶⁷⁸⁹]+ )
   | (?P<module> (?:math|np|numpy|statistics)\.)? (?P<name> [πτ] | x(?=[0-9]) | [a-z_][a-z0-9_]* )
-  | (?P<symbol> \*\* | // | \S )
+  | (?P<symbol> \*\* | // | \\(?:times|cdot|div) | \S )
     """,
     re.VERBOSE,
 )
-_PHRASES = {
-    "divided by": "/",
-    "multiplied by": "*",
-    "percent of": "% of",
-    r"\cdot": "*",
-    r"\div": "/",
-    r"\times": "*",
-}
-_QUOTED = re.compile(r"""\s*(```|["'`])(.*)\1\s*""", re.DOTALL)
 _CURRENCY = re.compile(r"[$€£¥₹]")
 _DATE = re.compile(
     r"""(?<![\w.,])(?:
@@ -73,55 +61,45 @@ _DATE = re.compile(
 
 
 class Token(NamedTuple):
-    kind: Kind
+    kind: str  # A group of `_TOKEN`, or "end".
     text: str
-    spaced: bool  # Whether a space comes before it.
+    spaced: bool = False  # Whether a space comes before it.
     starts_line: bool = False
 
 
 def tokenize(expression: str) -> list[Token]:
-    """Give the tokens, the last of which is of the kind "end"."""
+    """The tokens, the last of which is of the kind "end". Numbers with bare commas are one."""
     if len(expression) > MAX_LENGTH:
-        raise CalculationError(
-            f"The expression is too long: the limit is {MAX_LENGTH:,} characters. Split it."
-        )
+        raise ToolException(f"The expression is too long: the limit is {MAX_LENGTH:,} characters.")
     text = _tidy(expression)
     if not text:
-        raise CalculationError("The expression is empty. Give one such as 2 + 2.")
+        raise ToolException("The expression is empty. Give one such as 2 + 2.")
     if date := _DATE.search(text):
-        raise CalculationError(
+        raise ToolException(
             f"{date[0]!r} looks like a date, and dates cannot be calculated with. "
             "If it is arithmetic, put spaces around the operators."
         )
-    tokens = []
-    end = 0
+    tokens, end = [], 0
     for match in _TOKEN.finditer(text):
-        kind = cast(Kind, match.lastgroup)
+        kind = str(match.lastgroup)
         gap, end = text[end : match.start()], match.end()
         plain = _PLAIN.get(match[kind], match[kind])
         if plain == "log" and match["module"]:  # In Python, its default base is not in doubt.
             plain = "math.log"
         kind = "symbol" if plain in ("+", "-", "*") else kind
         tokens.append(Token(kind, plain, spaced=bool(gap), starts_line="\n" in gap))
-    return [*tokens, Token("end", "", spaced=False)]
+    return [*tokens, Token("end", "")]
 
 
 def _tidy(expression: str) -> str:
-    text = "".join(map(_plain_character, expression)).lower()
-    if quoted := _QUOTED.fullmatch(text):
-        text = quoted[2]
+    # Full-width forms only: NFKC throughout would turn 2³ into 23.
+    text = re.sub("[！-～]", lambda wide: unicodedata.normalize("NFKC", wide[0]), expression)
+    text = re.sub(r"\d", lambda digit: str(int(digit[0])), text)  # The digits of any script.
+    text = re.sub("[\u200b\ufeff]", " ", text).lower().strip()
+    text = re.sub(r"""(?s)^(```|["'`])(.*)\1$""", r"\2", text)
     for phrase, symbol in _PHRASES.items():
         text = text.replace(phrase, symbol)
     if len(set(_CURRENCY.findall(text))) > 1:
-        raise CalculationError("The expression mixes currencies. Convert them to one first.")
+        raise ToolException("The expression mixes currencies. Convert them to one first.")
     # A space, so that the digits on either side of the sign do not join.
     return _CURRENCY.sub(" ", text).rstrip("=? \t\r\n").strip()
-
-
-def _plain_character(character: str) -> str:
-    # Not NFKC throughout, which would turn 2³ into 23.
-    if character.isdecimal():
-        return str(int(character))
-    if "！" <= character <= "～":
-        return unicodedata.normalize("NFKC", character)
-    return " " if character in "\u200b\ufeff" else character
