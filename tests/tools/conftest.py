@@ -19,7 +19,7 @@ def _no_outside_settings(monkeypatch):
 
 @pytest.fixture(autouse=True)
 def _quick_retries(monkeypatch):
-    monkeypatch.setattr(client, "BACKOFF", (0.001,) * len(client.BACKOFF))
+    monkeypatch.setattr(client, "BACKOFF", lambda state: 0.001)
 
 
 @pytest.fixture

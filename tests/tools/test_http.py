@@ -16,7 +16,10 @@ from email.utils import format_datetime
 import pytest
 from langchain_core.tools import ToolException
 
-from ddr_middleware.tools._http import Service, client, connect, run_blocking
+from ddr_middleware.tools._http import client
+from ddr_middleware.tools._http.blocking import run_blocking
+from ddr_middleware.tools._http.client import connect
+from ddr_middleware.tools._http.service import Service
 from tests.support.services.open_meteo import OpenMeteo
 from tests.support.services.server import DRIPPING_BODY, SILENCE, Reply
 from tests.support.services.tools import weather_at
@@ -51,8 +54,7 @@ def test_short_retry_after_is_waited_out(server):
     [
         (429, "4", 3, "Retry in 4 seconds"),
         (503, "30", 60, "Retry in 30 seconds"),
-        (429, "900", 10, r"Retry in 900 seconds \(about 15 minutes\)"),
-        (429, "86400", 10, "about 24 hours"),
+        (429, "900", 10, "Retry in 900 seconds"),
         (429, "soon", 10, "Try again later"),
         (429, "inf", 10, "Try again later"),
         (429, "nan", 10, "Try again later"),
@@ -71,7 +73,7 @@ def test_retry_after_may_be_a_date(server):
         return Reply("", 429, {"Retry-After": date})
 
     server.script.extend([at(-1), at(20)])
-    with pytest.raises(ToolException, match="about 20 minutes"):
+    with pytest.raises(ToolException, match=r"Retry in (119\d|1200) seconds"):
         fetch(server.url)
 
 

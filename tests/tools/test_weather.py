@@ -53,9 +53,19 @@ def test_imperial_units(server, use):
         assert value in report
 
 
-def test_units_are_those_of_the_reply(with_forecast):
-    reply = {"current": {"temperature_2m": 40}, "current_units": {"temperature_2m": "°F"}}
-    assert "- Now: 40 °F\n" in with_forecast(reply).content
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        (95, "thunderstorm"),
+        (96, "thunderstorm, hail possible"),
+        (97, "heavy thunderstorm"),
+        (99, "thunderstorm, heavy hail possible"),
+    ],
+)
+def test_hail_is_never_stated_as_a_fact(with_forecast, code, words):
+    daily = {"time": ["2027-03-01"], "weather_code": [code]}
+    report = with_forecast({"current": {"weather_code": code}, "daily": daily}, 1).content
+    assert report.splitlines()[1:3] == [f"- Now: {words}", f"- Mon 2027-03-01: {words}"]
 
 
 def test_artifact_is_plain_data(server, use):

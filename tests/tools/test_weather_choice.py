@@ -147,6 +147,25 @@ def test_capital_that_is_listed_only_in_its_own_language_wins(serve, use, typed,
     assert use(weather, location=f"{typed}, Hills").artifact["place"]["country_code"] == "IN"
 
 
+@pytest.mark.parametrize("people", [0, 4_000, 230_000, 1_000_000])
+@pytest.mark.parametrize(
+    ("typed", "language"), [("طرابلس", "ar"), ("Београд", "sr"), ("Улаанбаатар", "mn")]
+)
+def test_capital_in_its_own_script_wins_over_any_smaller_place(serve, use, typed, language, people):
+    smaller = place("Town", "North", "LB", people, names={"": typed})
+    places = [smaller, place(typed, "South", "LB", people)]
+    places.append(capital("Seat", "XX", 1_100_000, **{language: typed}))
+    weather = weather_at(serve(OpenMeteo(places=places)).url, language="en")
+    assert use(weather, location=typed).artifact["place"]["country_code"] == "XX"
+
+
+def test_capital_wins_when_its_language_lists_it_under_another_form(server, ask):
+    village = place("台北", "Fujian", "CN", 300)
+    replies = [[village], [village, capital("臺北市", "TW", 2_600_000)]]
+    server.script.extend(Reply({"results": results}) for results in replies)
+    assert ask("台北").artifact["place"]["country_code"] == "TW"
+
+
 def test_small_capital_does_not_hide_a_city_that_is_spelt_otherwise(serve, use):
     places = [capital("St Johns", "AG", 24_000), place("Saint Johns", "East", "CA", 110_000)]
     weather = weather_at(serve(OpenMeteo(places=places)).url)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ddr_middleware.tools._weather.places import MAX_LOOKUPS
+from ddr_middleware.tools._weather.finder import MAX_LOOKUPS
 from tests.support.services.open_meteo import OpenMeteo, place
 from tests.support.services.server import Reply
 from tests.support.services.tools import weather_at
@@ -102,6 +102,12 @@ def test_forecast_is_for_the_place_that_is_named(server, use):
     use(weather_at(server.url), location="Paris, Texas")
     _, forecast = server.requests
     assert (forecast.params["latitude"], forecast.params["longitude"]) == ("33.66", "-95.56")
+
+
+@pytest.mark.parametrize("location", ["Paris", "London, UK", "Portland, OR 97201, USA", "Wien"])
+def test_a_large_place_takes_few_requests(server, use, location):
+    assert use(weather_at(server.url), location=location).status == "success"
+    assert len(server.requests) == (3 if location == "Wien" else 2)  # Is WIEN an airport's code?
 
 
 def test_coordinate_that_is_left_out_is_zero(server, use):

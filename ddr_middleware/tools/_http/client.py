@@ -3,81 +3,72 @@
 import asyncio
 import functools
 import json
-import random
 import ssl
 import threading
-from collections.abc import AsyncIterator, Mapping
+import time
+from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import httpx2
+import tenacity
 from langchain_core.tools import ToolException
 
 from ddr_middleware import __version__
 from ddr_middleware.tools._http.secrets import hidden_from_logs, hide, secrets_in
-from ddr_middleware.tools._http.service import CHECK_SETUP, TRY_LATER, Refusal, Service, retry_after
-from ddr_middleware.tools._http.text import plain_text
+from ddr_middleware.tools._http.service import (
+    TRY_LATER,
+    PassingError,
+    Refusal,
+    Service,
+    retry_after,
+)
+from ddr_middleware.tools._text import plain_text
 
+USER_AGENT = f"ddr-middleware/{__version__}"
 MAX_BYTES = 2_000_000
-BACKOFF = (0.25, 0.75)  # Seconds before each retry, so three tries in all.
-MAX_WAIT = 5.0  # A longer Retry-After is reported: somebody is waiting for the answer.
+BACKOFF = tenacity.wait_exponential(0.25) + tenacity.wait_random(0, 0.25)
+_MAX_TRIES = 3
+_MAX_WAIT = 5.0  # A longer Retry-After is reported: somebody is waiting for the answer.
+_MIN_KEY_LENGTH = 8  # Masking a stand-in key such as "x" would garble the data.
 
-_MIN_KEY_LENGTH = 8
+_tls_context = functools.cache(httpx2.create_ssl_context)
+_places: dict[tuple[bytes, int], threading.Semaphore] = {}
 
 
+@dataclass
 class Session:
     """The requests of one tool call, which share a deadline and their connections."""
 
-    def __init__(self, service: Service, client: httpx2.AsyncClient, deadline: float) -> None:
-        self.service = service
-        self._client = client
-        self._deadline = deadline
+    service: Service
+    _client: httpx2.AsyncClient
+    _deadline: float
 
     async def fetch(
-        self,
-        url: str,
-        *,
-        params: Mapping[str, str | int | float] | None = None,
-        body: Mapping[str, Any] | None = None,
-        headers: Mapping[str, str] | None = None,
+        self, url: str, params: dict[str, Any] | None = None, *, body: Any = None, headers: Any = ()
     ) -> Any:
-        """GET `url`, or POST `body` to it, and return the reply's JSON.
-
-        Raises:
-            ToolException: With the cause and what the model should do next.
-        """
+        """The JSON of a GET, or of a POST of `body`. Any fault raises `ToolException`."""
         target = httpx2.URL(url).copy_merge_params(params or {})
         secrets = [*filter(None, [self.service.key]), *secrets_in(target)]
-        request = self._client.build_request(
-            "GET" if body is None else "POST",
-            target.copy_with(userinfo=b""),
-            json=body,
-            headers=headers,
-        )
         login = (target.username, target.password) if target.userinfo else None
-        backoff = iter(BACKOFF)
+        request = self._client.build_request(
+            "POST" if body else "GET", target.copy_with(userinfo=b""), json=body, headers=headers
+        )
+        retrying = tenacity.AsyncRetrying(
+            retry=tenacity.retry_if_exception_type(PassingError),
+            wait=_pause,
+            stop=self._gives_up,
+            reraise=True,
+        )
         with hidden_from_logs(secrets):
-            while True:
-                try:
-                    return await self._try(request, login, secrets)
-                except _PassingError as fault:
-                    if not await self._pause(next(backoff, None), fault.wait):
-                        raise
+            return await retrying(self._try, request, login, secrets)
 
-    async def _pause(self, backoff: float | None, asked: float) -> bool:
-        """Wait before another try, or say that there is none."""
-        if backoff is None or asked > MAX_WAIT:
-            return False
-        pause = max(asked, backoff * random.uniform(0.75, 1.25))
-        if asyncio.get_running_loop().time() + pause >= self._deadline:
-            return False
-        await asyncio.sleep(pause)
-        return True
+    def _gives_up(self, state: tenacity.RetryCallState) -> bool:
+        longest = min(_MAX_WAIT, self._deadline - time.monotonic())
+        return state.attempt_number >= _MAX_TRIES or state.upcoming_sleep > longest
 
-    async def _try(
-        self, request: httpx2.Request, login: tuple[str, str] | None, secrets: list[str]
-    ) -> Any:
-        name = self.service.name
+    async def _try(self, request: httpx2.Request, login: Any, secrets: list[str]) -> Any:
         try:
             async with _turn(request.url.netloc, self.service.at_once):
                 response = await self._client.send(request, auth=login, stream=True)
@@ -88,29 +79,22 @@ class Session:
         except ToolException:
             raise
         except Exception as error:  # Not all that httpx2 lets through is an HTTPError.
-            # Only the kind is told: the library's messages can quote a URL or a header.
-            if _is_bad_certificate(error):
-                message = f"The TLS certificate of {name} could not be verified. {CHECK_SETUP}"
-                raise ToolException(message) from None
-            message = f"The connection to {name} failed ({type(error).__name__}). {TRY_LATER}"
-            raise _PassingError(message) from None
+            raise _connection_error(self.service.name, error) from None
 
-        # A stand-in key such as "x" would garble the data.
-        data = _parse(hide(text, (key for key in secrets if len(key) >= _MIN_KEY_LENGTH)))
-        if response.is_success:
-            if data is None:
-                raise self.service.unreadable("a reply that is not JSON")
-            if fault := self.service.busy(data):
-                message = f"{name} is busy ({plain_text(fault, 200)}). {TRY_LATER}"
-                raise _PassingError(message, retry_after(response.headers) or 0)
-            return data
-
-        refusal = Refusal(response.status_code, data, wait=retry_after(response.headers))
-        self.service.explain(refusal)
-        refusal.reason = plain_text(hide(refusal.reason, secrets), 200)
-        if refusal.passing:
-            raise _PassingError(refusal.describe(name), refusal.wait or 0)
-        raise ToolException(refusal.describe(name))
+        text = hide(text, (key for key in secrets if len(key) >= _MIN_KEY_LENGTH))
+        try:
+            data = json.loads(text, parse_constant=lambda _: None)  # NaN is no measurement.
+        except (ValueError, RecursionError):
+            data = None
+        wait = retry_after(response.headers.get("Retry-After", ""))
+        if not response.is_success:
+            self.service.explain(refusal := Refusal(response.status_code, data, wait))
+            refusal.reason = plain_text(hide(refusal.reason, secrets), 200)
+            raise refusal.as_error(self.service.name)
+        if data is None:
+            raise self.service.unreadable("a reply that is not JSON")
+        self.service.check(data, wait)
+        return data
 
     async def _read(self, response: httpx2.Response) -> str:
         if "," in response.headers.get("Content-Encoding", ""):
@@ -126,38 +110,23 @@ class Session:
         return content.decode("utf-8-sig", errors="replace")
 
 
-class _PassingError(ToolException):
-    """A fault that another try may not meet."""
-
-    def __init__(self, message: str, wait: float = 0) -> None:
-        super().__init__(message)
-        self.wait = wait
-
-
 @asynccontextmanager
 async def connect(service: Service, timeout: float) -> AsyncIterator[Session]:
     """Open a session. The whole block, with its retries and waits, gets `timeout` seconds."""
-    deadline = asyncio.get_running_loop().time() + timeout
+    deadline = time.monotonic() + timeout
     try:
-        async with asyncio.timeout_at(deadline), await _new_client() as client:
+        # In a thread, because the first client reads the certificates from disk.
+        async with asyncio.timeout(timeout), await asyncio.to_thread(_new_client) as client:
             yield Session(service, client, deadline)
     except TimeoutError:
         message = f"The request to {service.name} timed out after {timeout:g} s. {TRY_LATER}"
         raise ToolException(message) from None
 
 
-def user_agent() -> str:
-    """This package's name and version."""
-    return f"ddr-middleware/{__version__}"
-
-
-async def _new_client() -> httpx2.AsyncClient:
-    def build() -> httpx2.AsyncClient:
-        headers = {"User-Agent": user_agent(), "Accept-Encoding": "gzip"}
-        return httpx2.AsyncClient(verify=_tls_context(), timeout=None, headers=headers)
-
+def _new_client() -> httpx2.AsyncClient:
+    headers = {"User-Agent": USER_AGENT, "Accept-Encoding": "gzip"}
     try:
-        return await asyncio.to_thread(build)  # The first one reads the certificates from disk.
+        return httpx2.AsyncClient(verify=_tls_context(), timeout=None, headers=headers)
     except (ValueError, ImportError, OSError, httpx2.InvalidURL) as error:
         raise ToolException(
             "The proxy or certificate settings in the environment cannot be used "
@@ -165,12 +134,9 @@ async def _new_client() -> httpx2.AsyncClient:
         ) from None
 
 
-@functools.cache
-def _tls_context() -> ssl.SSLContext:
-    return httpx2.create_ssl_context()
-
-
-_places: dict[tuple[bytes, int], threading.Semaphore] = {}
+def _pause(state: tenacity.RetryCallState) -> float:
+    fault = state.outcome and state.outcome.exception()
+    return max(BACKOFF(state), getattr(fault, "wait", 0))
 
 
 @asynccontextmanager
@@ -189,14 +155,10 @@ async def _turn(host: bytes, at_once: int | None) -> AsyncIterator[None]:
         places.release()
 
 
-def _is_bad_certificate(error: BaseException | None) -> bool:
-    while error and not isinstance(error, ssl.SSLCertVerificationError):
-        error = error.__cause__ or error.__context__
-    return error is not None
-
-
-def _parse(text: str) -> Any:
-    try:
-        return json.loads(text, parse_constant=lambda _: None)  # NaN is no measurement.
-    except (ValueError, RecursionError):
-        return None
+def _connection_error(name: str, error: Exception) -> ToolException:
+    """Only the kind of error is told: the library's messages can quote a URL or a header."""
+    cause: BaseException | None = error
+    while cause := cause and (cause.__cause__ or cause.__context__):
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            return ToolException(f"The certificate of {name} could not be verified. Tell the user.")
+    return PassingError(f"The connection to {name} failed ({type(error).__name__}). {TRY_LATER}")

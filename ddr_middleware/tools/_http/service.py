@@ -1,41 +1,43 @@
 """What sets one service apart, and how its refusals are put to the model."""
 
 import math
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
+from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
-import httpx2
 from langchain_core.tools import ToolException
 
 TRY_LATER = "Try again later, or tell the user that the service is unavailable."
 CHECK_SETUP = "Do not retry; tell the user to check the tool's settings."
 
-_PASSING_STATUSES = (408, 500, 502, 503, 504)
+
+class PassingError(ToolException):
+    """A fault that another try may not meet, after `wait` seconds."""
+
+    def __init__(self, message: str, wait: float | None = None) -> None:
+        super().__init__(message)
+        self.wait = wait or 0
 
 
-@dataclass
+@dataclass(repr=False)
 class Refusal:
     """A reply that is not a success. A service's `explain` fills in what only it can know."""
 
     status: int
-    body: Any = field(repr=False)  # None unless it is JSON.
-    wait: float | None = None  # Seconds until another try is welcome.
-    reason: str = field(default="", repr=False)  # The service's own words.
+    body: Any  # None unless it is JSON.
+    wait: float | None  # Seconds until another try is welcome.
+    reason: str = ""  # The service's own words.
     advice: str = ""  # What to do next, where the status alone would mislead.
 
-    @property
-    def passing(self) -> bool:
-        """Whether trying again may help."""
-        return self.status in _PASSING_STATUSES or (self.status == 429 and self.wait is not None)
-
-    def describe(self, service: str) -> str:
+    def as_error(self, service: str) -> ToolException:
         """The cause and the next step."""
-        if self.status == 429:
+        is_limited = self.status == 429
+        passes = self.status in (408, 500, 502, 503, 504) or (is_limited and self.wait is not None)
+        if is_limited:
             problem, advice = "is limiting the rate of requests", TRY_LATER
-        elif self.status >= 500 or self.passing:
+        elif self.status >= 500 or passes:
             problem, advice = "failed", TRY_LATER
         elif self.status in (400, 413, 414, 422):
             problem, advice = "rejected the request", "Change the arguments, or tell the user."
@@ -43,35 +45,25 @@ class Refusal:
             problem, advice = "refused the request", CHECK_SETUP
         else:
             problem, advice = "sent a redirect, which is not followed", CHECK_SETUP
-        if self.passing and self.wait:
-            advice = f"Retry in {_duration(self.wait)}, or tell the user to try again then."
-            advice = f"{advice} {self.advice}".strip()
-        else:
-            advice = self.advice or advice
+        advice = self.advice or advice
+        if passes and self.wait:
+            advice = f"Retry in {math.ceil(self.wait)} seconds, or tell the user. {self.advice}"
         reason = f": {self.reason.rstrip('.')}" if self.reason else ""
-        return f"{service} {problem} (HTTP {self.status}{reason}). {advice}"
+        message = f"{service} {problem} (HTTP {self.status}{reason}). {advice}".strip()
+        return PassingError(message, self.wait) if passes else ToolException(message)
 
 
 @dataclass(frozen=True)
 class Service:
-    """An outside service.
-
-    Attributes:
-        name: What errors call it.
-        explain: Completes a refusal from the service's own error format.
-        key: The key that requests carry, to be kept out of logs and results.
-        at_once: How many requests this process may have open to one of its hosts.
-        busy: Finds the name of a passing fault in a reply that has the status of a success.
-    """
+    """An outside service."""
 
     name: str
     explain: Callable[[Refusal], None] = lambda refusal: None
     key: str | None = field(default=None, repr=False)
-    at_once: int | None = None
-    busy: Callable[[Any], str | None] = lambda reply: None
+    at_once: int | None = None  # How many requests this process may have open to one host.
+    check: Callable[[Any, float | None], None] = lambda reply, wait: None  # For faults sent as 200.
 
     def unreadable(self, what: str = "a reply in an unexpected form") -> ToolException:
-        """The error for a success that cannot be used."""
         return ToolException(f"{self.name} sent {what}. {TRY_LATER}")
 
 
@@ -82,24 +74,10 @@ def dig(data: Any, *path: str) -> Any:
     return data
 
 
-def retry_after(headers: httpx2.Headers) -> float | None:
+def retry_after(header: str) -> float | None:
     """The seconds that `Retry-After` asks for, whether it is a number or a date."""
-    value = headers.get("Retry-After", "")
     try:
-        seconds = float(value)
-    except ValueError:
-        try:
-            date = parsedate_to_datetime(value)
-        except (ValueError, OverflowError):
-            return None
-        seconds = (date.replace(tzinfo=date.tzinfo or UTC) - datetime.now(UTC)).total_seconds()
+        seconds = mktime_tz(date) - time.time() if (date := parsedate_tz(header)) else float(header)
+    except (ValueError, OverflowError):
+        return None
     return max(seconds, 0) if math.isfinite(seconds) else None
-
-
-def _duration(seconds: float) -> str:
-    count = math.ceil(seconds)
-    exact = f"{count} second{'' if count == 1 else 's'}"
-    if seconds <= 120:
-        return exact
-    unit, size = ("minutes", 60) if seconds <= 7200 else ("hours", 3600)
-    return f"{exact} (about {round(seconds / size)} {unit})"

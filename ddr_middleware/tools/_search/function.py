@@ -6,22 +6,18 @@ import logging
 import traceback
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from langchain_core.tools import ToolException
 from langgraph.errors import GraphBubbleUp
 
-from ddr_middleware.tools._http import from_markup, run_blocking
-from ddr_middleware.tools._search.hits import Hit, clean_hits
+from ddr_middleware.tools._http.blocking import run_blocking
+from ddr_middleware.tools._search.hits import MAX_READ, Hit, clean_hit
+from ddr_middleware.tools._text import from_markup
 
 _Results = Iterable[Mapping[str, Any]]
 SearchFunction = Callable[[str, int], _Results | Awaitable[_Results]]
-
-_MAX_READ = 100  # A generator may never end.
-
-_clean = partial(clean_hits, web_only=False, read_title=from_markup, read_snippet=from_markup)
 
 logger = logging.getLogger("ddr_middleware.tools")
 
@@ -45,17 +41,21 @@ async def aask_function(function: SearchFunction, query: str, count: int) -> lis
 
 def _read(results: Any, count: int) -> list[Hit]:
     if isinstance(results, Iterable) and not isinstance(results, str | bytes | Mapping):
-        items = iter(results)
-        first = list(islice(items, count))
-        hits = _clean(first, count)
-        if len(hits) < count:
-            hits += _clean(islice(items, _MAX_READ), count - len(hits))
-        if hits or not first:
-            return hits
+        items = islice(results, MAX_READ)  # A generator may never end.
+        if not (first := list(islice(items, 1))):
+            return []
+        hits = (_as_hit(item) for item in chain(first, items) if isinstance(item, Mapping))
+        if usable := list(islice((hit for hit in hits if hit["url"]), count)):
+            return usable
     raise ToolException(
         "The search function did not return a list of dicts with title, url and snippet. "
         "Do not retry; tell the user that search is not working."
     )
+
+
+def _as_hit(result: Mapping[str, Any]) -> Hit:
+    title = from_markup(str(result.get("title") or ""))
+    return clean_hit(title, result.get("url"), result.get("snippet"), from_markup)
 
 
 @contextmanager

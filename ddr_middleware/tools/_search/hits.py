@@ -1,17 +1,14 @@
 """Search results as plain text, in which no page can pass for another result or a link."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
 from typing import Any, TypedDict
 from urllib.parse import quote
 
-from ddr_middleware.tools._http import one_line
+from ddr_middleware.tools._text import one_line
 
-_MAX_TITLE = 200
-_MAX_SNIPPET = 500
-_MAX_URL = 2000
+MAX_READ = 100  # Results looked at, of however many are sent.
 
-_WEB_URL = re.compile(r"https?://[^\s/?#]", re.IGNORECASE)
 _SCRIPT_URL = re.compile(r"(javascript|vbscript|data):", re.IGNORECASE)
 _BREAKS_OUT_OF_URL = re.compile(r'[ <>"`\\]|\](?=[(:])')
 # What would begin a list item, a quotation, a heading, a rule, a code block or an address.
@@ -26,31 +23,11 @@ class Hit(TypedDict):
     snippet: str
 
 
-class Answer(dict[str, Any]):
-    """A result that is worth showing even with no address."""
-
-
-def clean_hits(
-    results: Iterable[Any],
-    count: int,
-    *,
-    web_only: bool,
-    read_title: Callable[[str], str] = str,
-    read_snippet: Callable[[str], str] = str,
-) -> list[Hit]:
-    """The first `count` usable results. The readers remove whatever markup the source sends."""
-    hits: list[Hit] = []
-    for result in results:
-        if not isinstance(result, Mapping):
-            continue
-        url = _clean_url(result.get("url"), web_only)
-        if url or isinstance(result, Answer):
-            title = _text(result.get("title"), read_title, _MAX_TITLE) or "Untitled"
-            snippet = _text(result.get("snippet"), read_snippet, _MAX_SNIPPET)
-            hits.append(Hit(title=title, url=url, snippet=snippet))
-        if len(hits) == count:
-            break
-    return hits
+def clean_hit(title: Any, url: Any, snippet: Any, read: Callable[[str], str] = str) -> Hit:
+    """A result whose unusable fields are empty. `read` removes the snippet's markup."""
+    title, url, snippet = (text if isinstance(text, str) else "" for text in (title, url, snippet))
+    title, snippet = one_line(title, 200) or "Untitled", one_line(read(snippet), 500)
+    return Hit(title=title, url=_clean_url(url.strip()), snippet=snippet)
 
 
 def list_hits(hits: list[Hit]) -> str:
@@ -63,17 +40,12 @@ def list_hits(hits: list[Hit]) -> str:
     return "\n\n".join(entries)
 
 
-def _text(value: Any, read: Callable[[str], str], limit: int) -> str:
-    return one_line(read(value), limit) if isinstance(value, str) else ""
-
-
 def _as_line(text: str) -> str:
     return f"“{text}”" if _BLOCK_START.match(text) else text
 
 
-def _clean_url(url: Any, web_only: bool) -> str:
-    url = url.strip() if isinstance(url, str) else ""
-    if len(url) > _MAX_URL or _SCRIPT_URL.match(url) or (web_only and not _WEB_URL.match(url)):
+def _clean_url(url: str) -> str:
+    if len(url) > 2000 or _SCRIPT_URL.match(url):
         return ""
     url = "".join(c if c.isprintable() else quote(c, errors="replace") for c in url)
     return _BREAKS_OUT_OF_URL.sub(lambda found: quote(found[0]), url)

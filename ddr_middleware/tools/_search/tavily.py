@@ -6,17 +6,12 @@ from typing import Any
 from langchain_core.tools import ToolException
 from pydantic import SecretStr
 
-from ddr_middleware.tools._http import (
-    ApiKey,
-    Refusal,
-    Service,
-    Session,
-    Url,
-    clean_key,
-    dig,
-    from_markup,
-)
-from ddr_middleware.tools._search.backend import Backend, endpoint, listed
+from ddr_middleware.tools._http.client import Session
+from ddr_middleware.tools._http.options import ApiKey, Url, clean_key
+from ddr_middleware.tools._http.service import Refusal, Service, dig
+from ddr_middleware.tools._search.backend import Backend, endpoint, web_pages
+from ddr_middleware.tools._search.hits import Hit, clean_hit
+from ddr_middleware.tools._text import from_markup
 
 _MAX_WAIT = 366 * 24 * 3600
 
@@ -28,6 +23,11 @@ class Tavily(Backend):
         api_key: Defaults to `TAVILY_API_KEY`, read at each search. With neither, Tavily's keyless
             mode is used, which has lower limits.
         base_url: The address that `/search` is added to.
+
+    Example:
+        ```python
+        search = SearchTool(backend=Tavily(api_key="tvly-..."))
+        ```
     """
 
     api_key: ApiKey = None
@@ -37,30 +37,22 @@ class Tavily(Backend):
         try:
             key = self.api_key or clean_key(SecretStr(os.environ.get("TAVILY_API_KEY", "")))
         except ValueError as error:
-            raise ToolException(
-                f"TAVILY_API_KEY is malformed: {error}. Do not retry; tell the user to correct it."
-            ) from None
+            raise ToolException(f"TAVILY_API_KEY is malformed: {error}. Tell the user.") from None
         return Service("Tavily", _explain, key.get_secret_value() if key else None)
 
-    def _read_snippet(self, snippet: str) -> str:
-        return from_markup(snippet)
-
-    async def _fetch(self, session: Session, query: str, count: int) -> list[dict[str, Any]]:
+    async def _fetch(self, session: Session, query: str, count: int) -> list[Hit]:
         # The longest query is left to the service, whose docs and replies disagree on it.
         if len(query) < 2:
             raise ToolException("Tavily takes queries of 2 or more characters. Rephrase it.")
         key = session.service.key
-        reply = await session.fetch(
-            endpoint(self.base_url, "/search"),
-            body={"query": query, "max_results": count},
-            headers={"Authorization": f"Bearer {key}"}
-            if key
-            else {"X-Tavily-Access-Mode": "keyless"},
-        )
-        return [
-            {"title": dig(hit, "title"), "url": dig(hit, "url"), "snippet": dig(hit, "content")}
-            for hit in listed(session, dig(reply, "results"))
-        ]
+        headers = {"Authorization": f"Bearer {key}"} if key else {"X-Tavily-Access-Mode": "keyless"}
+        body = {"query": query, "max_results": count}
+        reply = await session.fetch(endpoint(self.base_url, "/search"), body=body, headers=headers)
+        return web_pages(session, dig(reply, "results"), _as_hit)
+
+
+def _as_hit(page: dict[str, Any]) -> Hit:
+    return clean_hit(page.get("title"), page.get("url"), page.get("content"), from_markup)
 
 
 def _explain(refusal: Refusal) -> None:

@@ -7,11 +7,12 @@ from langchain_core.tools import ArgsSchema, ToolException
 from pydantic import Field, field_serializer, field_validator
 
 from ddr_middleware.tools._base import Arguments, ReportingTool
-from ddr_middleware.tools._http import one_line, run_blocking
-from ddr_middleware.tools._search.backend import Backend, ask_service
+from ddr_middleware.tools._http.blocking import run_blocking
+from ddr_middleware.tools._search.backend import Backend
 from ddr_middleware.tools._search.function import SearchFunction, aask_function, ask_function
 from ddr_middleware.tools._search.hits import Hit, list_hits
 from ddr_middleware.tools._search.tavily import Tavily
+from ddr_middleware.tools._text import one_line
 
 
 class _Arguments(Arguments):
@@ -29,6 +30,12 @@ class SearchTool(ReportingTool):
         backend: `Tavily()` (the default), `Wikipedia()`, `SearXNG(base_url=...)`, or a sync or
             async function `(query, num_results)` that returns such dicts. A `ToolException` that
             it raises is shown to the model; of any other exception, only the type is.
+
+    Example:
+        ```python
+        search = SearchTool(backend=Wikipedia(contact="me@example.com"))
+        print(search.invoke("sea otters"))
+        ```
     """
 
     name: str = "search"
@@ -60,7 +67,7 @@ class SearchTool(ReportingTool):
 
     async def _arun(self, query: str, num_results: int = 5) -> tuple[str, list[Hit]]:
         if isinstance(self.backend, Backend):
-            return _report(query, await ask_service(self.backend, _trimmed(query), num_results))
+            return _report(query, await self.backend._search(_trimmed(query), num_results))
         return _report(query, await aask_function(self.backend, _trimmed(query), num_results))
 
 

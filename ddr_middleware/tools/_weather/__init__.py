@@ -1,5 +1,1 @@
-"""The `weather` tool, on Open-Meteo."""
-
-from ddr_middleware.tools._weather.tool import WeatherTool, weather
-
-__all__ = ["WeatherTool", "weather"]
+"""The `weather` tool."""

@@ -7,82 +7,50 @@ counts only once it is known to lie in every area.
 import re
 from collections.abc import Awaitable, Callable
 
-from ddr_middleware.tools._weather.countries import COUNTRY_CODES, PART_OF
+from ddr_middleware.tools._weather.areas import ABBREVIATIONS, COUNTRY_CODES, PART_OF
 from ddr_middleware.tools._weather.models import Place
 from ddr_middleware.tools._weather.names import Query, fold
-from ddr_middleware.tools._weather.regions import ABBREVIATIONS
 
 PAGE_SIZE = 100  # The most that the geocoder gives.
+MAX_LOOKUPS = 30
 
-_INITIALS = re.compile(r"(?:[A-Za-z]\.)+[A-Za-z]")
 _POSTCODE = re.compile(r"\d{4,6}(?:-\d{4})?")
-_NO_SUCH_AREA = "Nosucharea"
 
 Search = Callable[[Query], Awaitable[list[Place]]]
 Parts = list[list[str]]  # The words between commas.
 
 
 class Finder:
-    """Looks places up, each query once and at most `limit` in all."""
+    """Looks places up, each query once and at most `MAX_LOOKUPS` in all."""
 
-    def __init__(self, search: Search, limit: int) -> None:
+    def __init__(self, search: Search) -> None:
         self._search = search
-        self._limit = limit
-        self._seen: dict[Query, list[Place]] = {}
-
-    @property
-    def known(self) -> list[Place]:
-        """Every place that a lookup has given."""
-        return [place for places in self._seen.values() for place in places]
-
-    @property
-    def can_guess(self) -> bool:
-        """Whether there are lookups to spare. Half are kept for the location as it is written."""
-        return len(self._seen) < self._limit / 2
+        self.seen: dict[Query, list[Place]] = {}
 
     async def lookup(self, query: Query) -> list[Place]:
-        key = _key(query)
-        if key not in self._seen and len(self._seen) < self._limit:
-            self._seen[key] = await self._search(query)
-        return self._seen.get(key, [])
+        key = query._replace(text=query.text.lower())
+        if key not in self.seen and len(self.seen) < MAX_LOOKUPS:
+            self.seen[key] = await self._search(query)
+        return self.seen.get(key, [])
 
-    async def narrow(
-        self, name: Query, areas: Parts, among: list[Place] | None = None
-    ) -> list[Place]:
-        """The matches for `name` that lie in all of `areas`, however those words group."""
+    async def narrow(self, name: Query, areas: Parts) -> list[Place]:
+        """The matches for `name` that lie in all of `areas`. One request is usually enough."""
         named = await self.lookup(name)
-        if not areas or not named:
-            return named if among is None else among
-        for area, rest in readings(areas):
-            inside = await self._inside(name, area, among)
-            if inside and (found := await self.narrow(name, rest, inside)):
-                return found
-        return []
-
-    async def _inside(self, name: Query, area: str, among: list[Place] | None) -> list[Place]:
-        area = area.strip("().")
-        area = area.replace(".", "") if _INITIALS.fullmatch(area) else area
-        named = await self.lookup(name)
-        inside = [place for place in among or named if abbreviation(place) == fold(area)]
-        inside += [place for place in among or named if _lies_in(place, area)]
-        if among and not inside and _POSTCODE.fullmatch(area):
-            # Places list only some of their postcodes. One that decides nothing can be left out.
-            return among if len({(p.country_code, p.region) for p in among}) == 1 else []
+        found = _within(named, areas)
+        if not areas or not named or (found and len(named) < PAGE_SIZE):
+            return found
         # The geocoder knows more abbreviations, and the places that did not fit on the first page.
-        settled = inside and (among or (len(area) > 2 and len(named) < PAGE_SIZE))
-        if settled or len(area) < 2:
-            return inside
-        filtered = await self.lookup(_within(name, area))
-        if filtered == named and (inside or not await self._heeds_areas(name)):
-            return inside
-        return [place for place in filtered if among is None or place in among] + inside
+        for area, rest in readings(areas):
+            filtered = await self._filtered(name, area) if len(area) > 1 else []
+            if filtered == named:  # Either the area holds them all, or it was ignored.
+                ignored = await self._filtered(name, "Nosucharea") or len(self.seen) == MAX_LOOKUPS
+                filtered = [] if ignored else filtered
+            if inside := _within(filtered, rest, is_narrowed=True):
+                return inside + found
+        return found
 
-    async def _heeds_areas(self, name: Query) -> bool:
-        """Whether an area that removed no place holds them all, or was merely ignored."""
-        if len({place.country_code for place in await self.lookup(name)}) > 1:
-            return False
-        control = _within(name, _NO_SUCH_AREA)
-        return not await self.lookup(control) and _key(control) in self._seen
+    async def _filtered(self, name: Query, area: str) -> list[Place]:
+        return await self.lookup(name._replace(text=f"{name.text}, {area.strip('().')}"))
 
 
 def readings(parts: Parts) -> list[tuple[str, Parts]]:
@@ -99,22 +67,39 @@ def abbreviation(place: Place) -> str | None:
     return ABBREVIATIONS.get((place.country_code or "", fold(place.region or "")))
 
 
-def _key(query: Query) -> Query:
-    return query._replace(text=query.text.lower())
+def fold_area(area: str) -> str:
+    """An area as it is compared: "the U.S." is "us"."""
+    return fold(re.sub(r"(?<=\b\w)\.", "", area)).removeprefix("the ")
 
 
-def _within(name: Query, area: str) -> Query:
-    return name._replace(text=f"{name.text}, {area}")
+def _within(places: list[Place], areas: Parts, *, is_narrowed: bool = False) -> list[Place]:
+    """The places that lie in all of `areas`, however those words group."""
+    if not areas or not places:
+        return places
+    for area, rest in readings(areas):
+        folded = fold_area(area)
+        inside = [place for place in places if _lies_in(place, folded)]
+        # Places list only some of their postcodes. One that decides nothing can be left out.
+        if is_narrowed and not inside and _POSTCODE.fullmatch(area):
+            inside = places if len({(p.country_code, p.region) for p in places}) == 1 else []
+        if found := _within(inside, rest, is_narrowed=True):
+            return found
+    return []
 
 
 def _lies_in(place: Place, area: str) -> bool:
-    area = fold(area).removeprefix("the ")
     code = place.country_code or ""
-    names = [place.region, place.country, code, *place.districts, *(place.postcodes or ())]
+    names = [
+        place.region,
+        place.country,
+        abbreviation(place),
+        *place.districts,
+        *(place.postcodes or ()),
+    ]
     if code == "US" and place.admin2:
         names.append(f"{place.admin2} County")
     if place.region:
         names += [f"{place.region} {kind}" for kind in ("state", "province", "prefecture")]
     if code and COUNTRY_CODES.get(area, area.upper()) in (code, PART_OF.get(code)):
         return True
-    return any(fold(name).removeprefix("the ") == area for name in names if name)
+    return any(fold_area(name) == area for name in names if name)

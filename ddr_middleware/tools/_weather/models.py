@@ -5,8 +5,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, Field, model_validator
 
-from ddr_middleware.tools._http import plain_text
-from ddr_middleware.tools._weather.regions import REGIONS
+from ddr_middleware.tools._text import plain_text
+from ddr_middleware.tools._weather.areas import REGIONS
 
 _Name = Annotated[str, AfterValidator(lambda name: plain_text(name, 100))]
 _Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
@@ -76,16 +76,7 @@ class Place(BaseModel, frozen=True):
         return ", ".join([name, *self.shown_districts, *areas])
 
 
-class _Measurements(BaseModel):
-    """Values of which any can be null."""
-
-    @classmethod
-    def variables(cls) -> list[str]:
-        """The names to ask the service for."""
-        return [field.alias for field in cls.model_fields.values() if field.alias]
-
-
-class Current(_Measurements):
+class Current(BaseModel):
     time: datetime.datetime | None = None
     weather_code: int | None = Field(default=None, alias="weather_code")
     temperature: _Number | None = Field(default=None, alias="temperature_2m")
@@ -94,8 +85,8 @@ class Current(_Measurements):
     wind_speed: _Number | None = Field(default=None, alias="wind_speed_10m")
 
 
-class Day(_Measurements):
-    date: datetime.date
+class Day(BaseModel):
+    date: datetime.date = Field(validation_alias="time")
     weather_code: int | None = Field(default=None, alias="weather_code")
     low: _Number | None = Field(default=None, alias="temperature_2m_min")
     high: _Number | None = Field(default=None, alias="temperature_2m_max")
@@ -105,13 +96,7 @@ class Day(_Measurements):
     )
 
 
-class UnitLabels(BaseModel):
-    temperature: str
-    wind_speed: str
-    precipitation: str
-
-
 class Forecast(BaseModel):
-    units: UnitLabels
+    units: dict[str, str]  # The label for `temperature`, `wind_speed` and `precipitation`.
     current: Current
     daily: list[Day]

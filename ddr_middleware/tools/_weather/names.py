@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
 from itertools import product
 from typing import NamedTuple
 
@@ -59,24 +58,22 @@ def script_languages(name: str) -> list[str]:
     return _LANGUAGES_OF_SCRIPT.get(script, [])
 
 
-def respellings(query: Query) -> Iterator[Query]:
-    """Other queries for the same name, likeliest first. Some repeat."""
-    name = query.text
-    for language in dict.fromkeys((query.language, *script_languages(name))):
-        yield from (Query(text, language) for text in _punctuations(name))
-        if len(name) == 2 and language in script_languages(name):
-            # Two characters must match in full, where more would match as a prefix.
-            yield from (Query(name + end, language) for end in _CITY_ENDINGS.get(language, ()))
-
-
-def _punctuations(name: str) -> Iterator[str]:
+def spellings(name: str) -> list[str]:
+    """The name, and then the other texts that may find it, likeliest first."""
+    texts = [name]
+    if len(name) == 2:  # Two characters must match in full, where more would match as a prefix.
+        texts += [
+            name + end for key in script_languages(name) for end in _CITY_ENDINGS.get(key, ())
+        ]
     first, *rest = _GAP.split(name)
     starts = [first]
     for short, full in _FULL_WORDS.items():
         if rest and fold(first) in (short, full):
             starts += [full, short, f"{short}."]
     for start, apostrophe in product(starts, "'’"):
-        texts = ["-".join([start, *rest]), " ".join([start, *rest])]
+        forms = ["-".join([start, *rest]), " ".join([start, *rest])]
         if len(start) <= 3 and rest:  # An article stands apart: La Roche-sur-Yon.
-            texts.append(f"{start} {'-'.join(rest)}")
-        yield from (_APOSTROPHE.sub(apostrophe, text) for text in texts if ".-" not in text)
+            forms.append(f"{start} {'-'.join(rest)}")
+        texts += [_APOSTROPHE.sub(apostrophe, form) for form in forms if ".-" not in form]
+    # Whatever its punctuation, a name is among the matches for its first word.
+    return list(dict.fromkeys([*texts, first]))

@@ -1,38 +1,23 @@
 """Open-Meteo's two endpoints: what to send, and how to read what comes back."""
 
-from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, Literal
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
-from ddr_middleware.tools._http import Refusal, Service, Session, dig
+from ddr_middleware.tools._http.client import Session
+from ddr_middleware.tools._http.service import Refusal, Service, dig
 from ddr_middleware.tools._weather.finder import PAGE_SIZE
-from ddr_middleware.tools._weather.models import Current, Day, Forecast, Place, UnitLabels
+from ddr_middleware.tools._weather.models import Current, Day, Forecast, Place
 from ddr_middleware.tools._weather.names import Query
 
 Units = Literal["metric", "imperial"]
 
-_UNIT_PARAMETERS = {
-    "metric": {"temperature_unit": "celsius", "wind_speed_unit": "kmh", "precipitation_unit": "mm"},
-    "imperial": {
-        "temperature_unit": "fahrenheit",
-        "wind_speed_unit": "mph",
-        "precipitation_unit": "inch",
-    },
+_UNITS = {
+    "metric": {"temperature": "celsius", "wind_speed": "kmh", "precipitation": "mm"},
+    "imperial": {"temperature": "fahrenheit", "wind_speed": "mph", "precipitation": "inch"},
 }
-# By the name of a unit in a request, and by its label in a reply.
-_UNIT_LABELS = {
-    "celsius": "°C",
-    "°C": "°C",
-    "fahrenheit": "°F",
-    "°F": "°F",
-    "kmh": "km/h",
-    "km/h": "km/h",
-    "mph": "mph",
-    "mp/h": "mph",
-    "mm": "mm",
-    "inch": "in",
-}
+_LABELS = {"celsius": "°C", "fahrenheit": "°F", "kmh": "km/h", "inch": "in"}
 
 
 def service(key: str | None) -> Service:
@@ -49,24 +34,18 @@ def _explain(refusal: Refusal) -> None:
         refusal.advice = "Do not retry; tell the user to check the Open-Meteo API key."
 
 
+@dataclass
 class OpenMeteo:
     """The endpoints, for the length of one session."""
 
-    def __init__(
-        self, session: Session, geocoding_url: str | None, forecast_url: str | None
-    ) -> None:
-        paid = "customer-" if session.service.key else ""
-        self._session = session
-        self._geocoding_url = (
-            geocoding_url or f"https://{paid}geocoding-api.open-meteo.com/v1/search"
-        )
-        self._forecast_url = forecast_url or f"https://{paid}api.open-meteo.com/v1/forecast"
+    _session: Session
+    _geocoding_url: str | None
+    _forecast_url: str | None
 
     async def search(self, query: Query) -> list[Place]:
         """The places that match `query`, best first."""
-        reply = await self._get(
-            self._geocoding_url, name=query.text, count=PAGE_SIZE, language=query.language
-        )
+        url = self._geocoding_url or self._url("geocoding-api.open-meteo.com/v1/search")
+        reply = await self._get(url, name=query.text, count=PAGE_SIZE, language=query.language)
         # No match is a reply with nothing but its timing.
         results = [] if reply.keys() <= {"generationtime_ms"} else reply.get("results")
         if not isinstance(results, list):
@@ -83,24 +62,27 @@ class OpenMeteo:
     async def forecast(self, place: Place, days: int, units: Units) -> Forecast:
         """The weather at `place` now and for `days` of its own days."""
         # Ten variables in all: more would count as several calls against the quota.
-        daily = {"daily": ",".join(Day.variables())} if days else {}
         reply = await self._get(
-            self._forecast_url,
+            self._forecast_url or self._url("api.open-meteo.com/v1/forecast"),
             latitude=place.latitude,
             longitude=place.longitude,
-            current=",".join(Current.variables()),
-            **daily,
+            current=_variables(Current),
+            **({"daily": _variables(Day)} if days else {}),
             forecast_days=days or 1,
             timezone="auto",
-            **_UNIT_PARAMETERS[units],
+            **{f"{kind}_unit": unit for kind, unit in _UNITS[units].items()},
         )
-        with suppress(ValueError):
+        try:
             return Forecast(
-                units=_read_units(reply, units),
+                units={kind: _LABELS.get(unit, unit) for kind, unit in _UNITS[units].items()},
                 current=Current.model_validate(reply.get("current") or {}),
                 daily=_read_days(reply.get("daily"))[:days] if days else [],
             )
-        raise self._session.service.unreadable()
+        except ValueError:
+            raise self._session.service.unreadable() from None
+
+    def _url(self, endpoint: str) -> str:
+        return f"https://{'customer-' if self._session.service.key else ''}{endpoint}"
 
     async def _get(self, url: str, **params: str | int | float) -> dict[str, Any]:
         if key := self._session.service.key:
@@ -111,25 +93,14 @@ class OpenMeteo:
         return reply
 
 
+def _variables(model: type[BaseModel]) -> str:
+    return ",".join(field.alias for field in model.model_fields.values() if field.alias)
+
+
 def _read_days(daily: Any) -> list[Day]:
     """Turn one list for each variable into one record for each day."""
-    columns = {name: dig(daily, name) for name in Day.variables() if dig(daily, name) is not None}
-    columns["date"] = dig(daily, "time")
-    if not all(isinstance(column, list) and column for column in columns.values()):
+    if not isinstance(dig(daily, "time"), list) or not daily["time"]:
         raise ValueError("no daily forecast")
+    columns = {name: column for name, column in daily.items() if isinstance(column, list)}
     rows = zip(*columns.values(), strict=True)
     return [Day.model_validate(dict(zip(columns, row, strict=True))) for row in rows]
-
-
-def _read_units(reply: dict[str, Any], units: Units) -> UnitLabels:
-    """The units that the reply says it has, or else those that were asked for."""
-
-    def label(parameter: str, *path: str) -> str:
-        unit = str(dig(reply, *path))
-        return _UNIT_LABELS.get(unit) or _UNIT_LABELS[_UNIT_PARAMETERS[units][parameter]]
-
-    return UnitLabels(
-        temperature=label("temperature_unit", "current_units", "temperature_2m"),
-        wind_speed=label("wind_speed_unit", "current_units", "wind_speed_10m"),
-        precipitation=label("precipitation_unit", "daily_units", "precipitation_sum"),
-    )

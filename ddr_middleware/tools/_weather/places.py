@@ -9,21 +9,21 @@ import unicodedata
 
 from langchain_core.tools import ToolException
 
-from ddr_middleware.tools._http import plain_text
-from ddr_middleware.tools._weather.choice import (
-    LARGE_CITY,
-    bears,
-    by_other_name,
-    contenders,
-    with_districts,
+from ddr_middleware.tools._text import plain_text
+from ddr_middleware.tools._weather import choice
+from ddr_middleware.tools._weather.areas import COUNTRY_CODES, REGIONS
+from ddr_middleware.tools._weather.choice import LARGE_CITY, bears
+from ddr_middleware.tools._weather.finder import (
+    MAX_LOOKUPS,
+    Finder,
+    Parts,
+    Search,
+    abbreviation,
+    fold_area,
+    readings,
 )
-from ddr_middleware.tools._weather.countries import COUNTRY_CODES
-from ddr_middleware.tools._weather.finder import Finder, Parts, Search, abbreviation, readings
 from ddr_middleware.tools._weather.models import Place
-from ddr_middleware.tools._weather.names import Query, fold, respellings, script_languages
-from ddr_middleware.tools._weather.regions import REGIONS
-
-MAX_LOOKUPS = 30
+from ddr_middleware.tools._weather.names import Query, fold, script_languages, spellings
 
 _SEPARATOR = re.compile(r"[,;、،\n]| [-–/] ")
 _REGION_NAMES = {name for _, name in REGIONS}
@@ -31,17 +31,13 @@ _MAX_CHOICES = 5
 
 
 async def find_place(location: str, language: str, search: Search) -> Place:
-    """The one place that `location` means.
-
-    Raises:
-        ToolException: If there is none, or several. It lists the near misses or the choices.
-    """
+    """The one place that `location` means. The error for none or several lists some to try."""
     pieces = _SEPARATOR.split(unicodedata.normalize("NFKC", location).rstrip(". "))
     parts = [words for piece in pieces if (words := _words(piece))]
     if not parts:
         raise ToolException("The location is empty. Give a place name, or ask the user for one.")
 
-    finder = Finder(search, MAX_LOOKUPS)
+    finder = Finder(search)
     near_misses: list[Place] = []
     for name, areas in readings(parts):
         query = Query(name, language)
@@ -63,34 +59,38 @@ async def _choices(finder: Finder, name: Query, areas: Parts) -> list[Place]:
     """The places that one reading of the location may mean, likeliest first."""
     given = fold(name.text)
     matches = await finder.narrow(name, areas)
-    others = by_other_name(given, matches)
+    others = choice.by_other_name(given, matches)
     coded = [place for place in others if await _may_be_code(finder, name, place)]
     places = [p for p in matches if bears(given, p) or (p in others and p not in coded)]
-
-    for spelling in respellings(name):
-        own_capital = script_languages(given) and any(place.is_capital for place in places)
-        if own_capital or not finder.can_guess or any(place.size >= LARGE_CITY for place in places):
-            break
-        places += [p for p in await finder.narrow(spelling, areas) if bears(given, p)]
-    if not places and " " in given:
-        # Whatever its punctuation, a name is among the matches for its first word.
-        start = name._replace(text=re.split(r"[ -]", name.text)[0])
-        if any(bears(given, place) for place in await finder.lookup(start)):
-            places = [p for p in await finder.narrow(start, areas) if bears(given, p)]
-
-    places = [
-        place
-        for place in places
-        if not _means_region(given, areas, place) or _stands_for_region(given, place)
-    ]
+    places = await _with_other_spellings(finder, name, areas, places)
+    places = [place for place in places if not _is_only_named_after_region(given, areas, place)]
     # A region comes first: "CA" is California before it is Canada.
     written = {fold(word) for words in areas for word in words}
     places = [place for place in places if abbreviation(place) in written] or places
-    choices = contenders(given, places)
+    choices = choice.contenders(given, places)
     # A code never wins. Where it would have, the small town of that name is no sure answer either.
-    if choices and (best := contenders(given, places + coded)[0]) in coded:
+    if choices and (best := choice.contenders(given, places + coded)[0]) in coded:
         choices.append(best)
     return choices
+
+
+async def _with_other_spellings(
+    finder: Finder, name: Query, areas: Parts, places: list[Place]
+) -> list[Place]:
+    """`places`, and those that the geocoder holds under another spelling or language."""
+    given, languages = fold(name.text), script_languages(name.text)
+    for text in spellings(name.text):
+        for language in (name.language, *languages):
+            is_spent = len(finder.seen) >= MAX_LOOKUPS / 2  # The rest are for shorter readings.
+            if is_spent or (languages and any(place.is_capital for place in places)):
+                return places
+            matches = await finder.narrow(Query(text, language), areas)
+            # In a language of its script, a capital may be listed under another form of its name.
+            others = choice.by_other_name(given, matches) if languages and text == name.text else []
+            places += [p for p in matches if bears(given, p) or (p.is_capital and p in others)]
+        if any(place.size >= LARGE_CITY for place in places):
+            break
+    return places
 
 
 async def _may_be_code(finder: Finder, name: Query, place: Place) -> bool:
@@ -137,8 +137,9 @@ async def _only(
 
 def _by_label(finder: Finder, places: list[Place]) -> dict[str, Place]:
     labelled: dict[str, Place] = {}
+    known = [place for found in finder.seen.values() for place in found]
     for place in places:
-        place = with_districts(place, finder.known)
+        place = choice.with_districts(place, known)
         labelled.setdefault(place.label, place)
     return labelled
 
@@ -148,19 +149,14 @@ def _words(text: str) -> list[str]:
     return [word for word in words if word.strip(".")]
 
 
-def _means_region(given: str, areas: Parts, place: Place) -> bool:
-    """True of "oregon" alone or in the USA, but not of "oregon" in Ohio."""
-    if not areas:
-        return given in _REGION_NAMES
+def _is_only_named_after_region(given: str, areas: Parts, place: Place) -> bool:
+    """True of Oregon, Ohio for "Oregon, USA", but not of New York City for "New York"."""
     code = place.country_code or ""
-    written = [fold(" ".join(words).replace(".", "")).removeprefix("the ") for words in areas]
-    return (code, given) in REGIONS and all(
-        COUNTRY_CODES.get(area, area.upper()) == code or area == fold(place.country or "")
-        for area in written
-    )
-
-
-def _stands_for_region(given: str, place: Place) -> bool:
-    """True of "new york" and New York City, but not of "kansas" and Kansas City, Missouri."""
+    means_region = given in _REGION_NAMES
+    if written := [fold_area(" ".join(words)) for words in areas]:
+        countries = {code.lower(), fold(place.country or "")}
+        in_country = all(area in countries or COUNTRY_CODES.get(area) == code for area in written)
+        means_region = (code, given) in REGIONS and in_country
+    # Kansas City is large, but it lies in Missouri.
     elsewhere = fold(place.name) == f"{given} city" and fold(place.region or "") != given
-    return place.size >= LARGE_CITY and not elsewhere
+    return means_region and (place.size < LARGE_CITY or elsewhere)

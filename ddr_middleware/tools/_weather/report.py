@@ -2,7 +2,7 @@
 
 from langchain_core.tools import ToolException
 
-from ddr_middleware.tools._weather.models import Current, Day, Forecast, Place, UnitLabels
+from ddr_middleware.tools._weather.models import Current, Day, Forecast, Place
 
 _CREDIT = (
     "Weather data by Open-Meteo (https://open-meteo.com/), "
@@ -36,24 +36,19 @@ _WMO_CODES: dict[int | None, str] = {
     85: "slight snow showers",
     86: "heavy snow showers",
     95: "thunderstorm",
-    96: "thunderstorm with slight hail",
-    99: "thunderstorm with heavy hail",
+    # Most forecast models know nothing of hail, and give these for any very likely thunderstorm.
+    96: "thunderstorm, hail possible",
+    97: "heavy thunderstorm",
+    99: "thunderstorm, heavy hail possible",
 }
 
 
 def write_report(place: Place, forecast: Forecast) -> str:
-    """The report, without the values that the service does not have.
-
-    Raises:
-        ToolException: If it has none at all.
-    """
+    """The report, without the values that the service does not have."""
     now = _describe_now(forecast.current, forecast.units)
     days = [_describe_day(day, forecast.units) for day in forecast.daily]
     if not now and not any(days):
-        raise ToolException(
-            f"Open-Meteo sent no measurements for {place.label}. "
-            "Try a nearby town, or tell the user."
-        )
+        raise ToolException(f"Open-Meteo has no measurements for {place.label}. Try a nearby town.")
     time = forecast.current.time
     rows = [(f"Now ({time:%H:%M} local time)" if time else "Now", now)]
     for day, text in zip(forecast.daily, days, strict=True):
@@ -62,22 +57,22 @@ def write_report(place: Place, forecast: Forecast) -> str:
     return "\n".join([f"Weather in {place.label}", *lines, "", _CREDIT])
 
 
-def _describe_now(now: Current, units: UnitLabels) -> str:
+def _describe_now(now: Current, units: dict[str, str]) -> str:
     return _join(
         _WMO_CODES.get(now.weather_code),
-        _value("", now.temperature, f" {units.temperature}"),
-        _value("feels like ", now.feels_like, f" {units.temperature}"),
+        _value("", now.temperature, f" {units['temperature']}"),
+        _value("feels like ", now.feels_like, f" {units['temperature']}"),
         _value("humidity ", now.humidity, "%"),
-        _value("wind ", now.wind_speed, f" {units.wind_speed}"),
+        _value("wind ", now.wind_speed, f" {units['wind_speed']}"),
     )
 
 
-def _describe_day(day: Day, units: UnitLabels) -> str:
+def _describe_day(day: Day, units: dict[str, str]) -> str:
     return _join(
         _WMO_CODES.get(day.weather_code),
-        _value("low ", day.low, f" {units.temperature}"),
-        _value("high ", day.high, f" {units.temperature}"),
-        _value("precipitation ", day.precipitation, f" {units.precipitation}"),
+        _value("low ", day.low, f" {units['temperature']}"),
+        _value("high ", day.high, f" {units['temperature']}"),
+        _value("precipitation ", day.precipitation, f" {units['precipitation']}"),
         _value("", day.precipitation_chance, "% chance of precipitation"),
     )
 

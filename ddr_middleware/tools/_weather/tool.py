@@ -6,7 +6,9 @@ from langchain_core.tools import ArgsSchema, ToolException
 from pydantic import ConfigDict, Field
 
 from ddr_middleware.tools._base import Arguments, ReportingTool
-from ddr_middleware.tools._http import ApiKey, Language, Url, connect, run_blocking
+from ddr_middleware.tools._http.blocking import run_blocking
+from ddr_middleware.tools._http.client import connect
+from ddr_middleware.tools._http.options import ApiKey, Language, Url
 from ddr_middleware.tools._weather.open_meteo import OpenMeteo, Units, service
 from ddr_middleware.tools._weather.places import find_place
 from ddr_middleware.tools._weather.report import write_report
@@ -36,6 +38,12 @@ class WeatherTool(ReportingTool):
         geocoding_url: The whole geocoding endpoint, for a server of your own.
         forecast_url: The whole forecast endpoint, likewise.
         timeout: Seconds for one call, with all of its requests and retries.
+
+    Example:
+        ```python
+        weather = WeatherTool(units="imperial")
+        print(weather.invoke({"location": "Paris, Texas", "days": 2}))
+        ```
     """
 
     name: str = "weather"
@@ -60,9 +68,7 @@ class WeatherTool(ReportingTool):
 
     async def _arun(self, location: str, days: int = 0) -> tuple[str, dict[str, Any]]:
         if len(location) > _MAX_LOCATION_LENGTH:
-            raise ToolException(
-                f"The location is over {_MAX_LOCATION_LENGTH} characters. Give just a place name."
-            )
+            raise ToolException(f"The location is over {_MAX_LOCATION_LENGTH} characters.")
         key = self.api_key.get_secret_value() if self.api_key else None
         async with connect(service(key), self.timeout) as session:
             api = OpenMeteo(session, self.geocoding_url, self.forecast_url)

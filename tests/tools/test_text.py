@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ddr_middleware.tools._http import plain_text
+from ddr_middleware.tools._text import plain_text
 
 
 @pytest.mark.parametrize(
