@@ -3,6 +3,7 @@ import io
 import json
 import sys
 import tracemalloc
+import zlib
 from contextlib import suppress
 from pathlib import Path
 
@@ -211,8 +212,44 @@ def test_missing_and_damaged_files(log, tmp_path):
         read(str(tmp_path))
     with pytest.raises(LogError, match=r"absent\.jsonl: No such file"):
         read(str(tmp_path / "absent.jsonl"))
-    with pytest.raises(LogError, match=r"cut\.gz: damaged gzip"):
-        read(log(gzip.compress(CLEAN.encode())[:-20], "cut.gz"))
+
+
+def cut_after(text):
+    """A gzip file whose writer was killed once it had flushed this text."""
+    packer = zlib.compressobj(wbits=31)
+    return packer.compress(text.encode()) + packer.flush(zlib.Z_SYNC_FLUSH)
+
+
+CUT_SHORT = {
+    "in a line": (cut_after(CLEAN + LINES[0][:50]), 3),
+    "after a line": (cut_after(LINES[0] + "\n"), 1),
+    "in pretty JSON": (cut_after(json.dumps(RECORDS, indent=1)[:200]), 0),
+    "in the header": (cut_after(CLEAN)[:6], 0),
+    "with a wrong checksum": (gzip.compress(CLEAN.encode())[:-8] + bytes(8), 3),
+}
+
+
+@pytest.mark.parametrize(("content", "whole"), CUT_SHORT.values(), ids=CUT_SHORT)
+def test_a_damaged_gzip_file_is_named_or_else_counted_and_the_rest_is_read(log, content, whole):
+    paths = [log(content, "cut.gz"), log(CLEAN)]
+    with pytest.raises(LogError, match=r"cut\.gz.*: damaged gzip.*--skip-bad"):
+        read(*paths)
+    logs = LogReader(paths, skip_bad=True)
+    assert texts(logs.read()) == EXPECTED[:whole] + EXPECTED
+    assert logs.skipped == 1
+
+
+def test_skipping_every_line_is_an_error_that_names_the_first(log):
+    with pytest.raises(LogError, match=r"no conversation.*line 1: not valid JSON"):
+        read(log("INFO server started"), skip_bad=True)
+
+
+def test_broken_lines_in_a_row_are_each_counted(log):
+    logs = LogReader(
+        [log("\n".join(["INFO a", "INFO b", LINES[0], "c", "d", *LINES[1:]]))], skip_bad=True
+    )
+    assert texts(logs.read()) == EXPECTED
+    assert logs.skipped == 4
 
 
 @pytest.mark.parametrize(

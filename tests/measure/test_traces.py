@@ -272,6 +272,56 @@ def test_markers_are_taken_from_the_agents_own_span(key):
     assert report.assumed_returns == 0
 
 
+CHECK = "direct_return_check"
+CHECK_MARKS = [
+    ("langsmith", {"extra": {"metadata": {"lc_source": CHECK}}}),
+    ("langfuse", {"metadata": json.dumps({"lc_source": CHECK})}),
+    ("openinference", {"metadata": json.dumps({"lc_source": CHECK})}),
+    ("genai", {"langfuse.observation.metadata.lc_source": CHECK}),
+    ("genai", {"traceloop.association.properties.lc_source": CHECK}),
+]
+
+
+@pytest.mark.parametrize(("form", "mark"), CHECK_MARKS)
+def test_a_check_is_no_conversation_nor_is_the_clients_span_inside_it(form, mark):
+    first, *rest = logged(form)
+    check, inner = (
+        FORMS[form]([user("Give a verdict.")], says("no"), 450) | {"trace_id": first["trace_id"]}
+        for _ in range(2)
+    )
+    check.get("attributes", check).update(mark)
+    parents = dict.fromkeys(["parent_run_id", "parent_observation_id", "parent_id"], "s")
+    inner |= {"id" if "id" in inner else "span_id": "inner", **parents}
+    assert counts([first, check, inner, *rest]) == (1, 3, 1, BILL)
+
+
+def checked(tokens):
+    return {
+        CHECK: {"verdicts": [{"tool": "f", "verdict": "no"}], "usage": {"input_tokens": tokens}}
+    }
+
+
+def test_a_checks_marker_is_kept_in_a_thread_and_in_a_trace():
+    first, second, _ = logged("langsmith")
+    state = [*thread(41)[:3], says("Done.", response_metadata=checked(450))]
+    agent = first | {"id": "agent", "run_type": "chain", "outputs": {"messages": state}}
+    for records in ([{"messages": state}], [agent, first, second]):
+        [conversation] = conversations_in(records)
+        assert conversation.messages[-1].response_metadata[CHECK] == checked(450)[CHECK]
+
+
+@pytest.mark.parametrize("steps", [1, 2])
+def test_the_checks_on_a_chains_steps_are_kept_though_no_request_has_the_steps(steps):
+    first, second, _ = logged("langsmith")
+    marks = checked(100) | {"direct_return_step": {"chain": "c0", "step": 1}}
+    made = [calls(("f", {})) | {"response_metadata": marks}, result("OK")] * steps
+    state = [*thread(41)[:3], *made, says("Done.")]
+    agent = first | {"id": "agent", "run_type": "chain", "outputs": {"messages": state}}
+    [conversation] = conversations_in([agent, first, second])
+    kept = conversation.messages[-1].response_metadata[CHECK]
+    assert (len(kept["verdicts"]), kept["usage"]) == (steps, {"input_tokens": 100 * steps})
+
+
 def test_a_traced_call_has_its_own_providers_price():
     records = logged("langsmith")
     for record, model in zip(records, ["gpt-4o", "gpt-4o", "gpt-4o-mini"], strict=True):

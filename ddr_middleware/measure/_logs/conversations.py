@@ -78,7 +78,7 @@ def to_conversation(value: object) -> Conversation:
 
 
 def halves_of(value: object) -> tuple[object, object] | None:
-    """Give a record's request and its response, which may be `None`."""
+    """A record's request and its response, which may be `None`."""
     record = mapping(value)
     if "messages" in record:
         if not isinstance(record["messages"], list | tuple):
@@ -98,7 +98,7 @@ def halves_of(value: object) -> tuple[object, object] | None:
 
 
 def messages_in(half: object, role: str | None = None) -> list[object]:
-    """Give the logged messages in one half of a call. With a `role`, bare text is one too."""
+    """The logged messages in one half of a call. With a `role`, bare text is one too."""
     half = unquoted(half)
     if is_message(half):
         return [half]
@@ -118,7 +118,7 @@ def messages_in(half: object, role: str | None = None) -> list[object]:
 
 
 def _from_text(text: str, role: str) -> list[object]:
-    """Give text as a message, unless a tracer printed messages that it could not serialise."""
+    """Text as a message, unless a tracer printed messages that it could not serialise."""
     if not _PRINTED_MESSAGE.match(text):
         return [(role, text)]
     with suppress(ValueError):
@@ -183,7 +183,7 @@ def found(value: object) -> str:
 
 
 def _response_beside(record: Fields) -> object:
-    """Give the answer to a logged request, which is the very call that an audit is about."""
+    """The answer to a logged request, which is the very call that an audit is about."""
     rest = {key: field for key, field in record.items() if key != "messages"}
     response = rest if is_message(rest) and "role" not in rest else record.get("response")
     if not response or _failed(response):

@@ -79,7 +79,7 @@ def fields_of(raw: object) -> Fields:
 
 
 def _response(fields: Fields) -> Fields | None:
-    """Give the message in a whole response, with the model and usage that lie beside it."""
+    """The message in a whole response, with the model and usage that lie beside it."""
     if choice := mapping(dig(fields, "choices.0")):
         return {**fields, **choice, **mapping(choice.get("message"))}
     if generation := mapping(dig(fields, "generations.0.0", "generations.0")):  # LangChain's.

@@ -15,7 +15,7 @@ _SUFFIXES = tuple(f"{kind}{gz}" for kind in (".json", ".jsonl", ".ndjson") for g
 
 
 def logs_in(folder: Path) -> Iterator[Path]:
-    """Give the JSON and JSONL files under a folder in name order, leaving out hidden ones."""
+    """The JSON and JSONL files under a folder in name order, leaving out hidden ones."""
 
     def fail(error: OSError) -> None:
         raise error
@@ -38,28 +38,23 @@ def open_text(
     """
     with ExitStack() as stack:
         stored = sys.stdin.buffer if path == STDIN else stack.enter_context(Path(path).open("rb"))
-        source = _Source(stored, on_read)
-        if source.head.startswith(b"\x1f\x8b"):
-            source = _Source(stack.enter_context(gzip.GzipFile(fileobj=io.BufferedReader(source))))
-        encoding = encoding or json.detect_encoding(source.head)
+        data: Any = io.BufferedReader(_Counted(stored, on_read))
+        if data.peek(2).startswith(b"\x1f\x8b"):
+            data = stack.enter_context(gzip.GzipFile(fileobj=data))
+        encoding = encoding or json.detect_encoding(data.peek(4)[:4])
         errors = "replace" if encoding.startswith(("utf-16", "utf-32")) else "surrogateescape"
-        yield io.TextIOWrapper(io.BufferedReader(source), encoding, errors)
+        yield io.TextIOWrapper(data, encoding, errors)
 
 
-class _Source(io.RawIOBase):
-    """A stream whose first bytes can be looked at, even if it is a slow pipe."""
-
-    def __init__(self, stream: Any, on_read: Callable[[int], object] = int) -> None:
+class _Counted(io.RawIOBase):
+    def __init__(self, stream: Any, on_read: Callable[[int], object]) -> None:
         self._stream = stream
         self._on_read = on_read
-        self.head: bytes = stream.read(4)
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        data = self.head or self._stream.read(len(buffer))
-        self.head = b""
-        buffer[: len(data)] = data
-        self._on_read(len(data))
-        return len(data)
+        size: int = self._stream.readinto(buffer)
+        self._on_read(size)
+        return size

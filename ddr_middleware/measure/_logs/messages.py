@@ -208,7 +208,7 @@ def _assistant(fields: Fields, blocks: list[Block], number: int) -> AIMessage:
 
 
 def _call(call: Fields) -> tuple[str, object, str]:
-    """Give a call's name, arguments and id."""
+    """A call's name, arguments and id."""
     call_id = str(call.get("call_id") or call.get("id") or "")
     # OpenAI's tools that take free text.
     if custom := call if call.get("type") == "custom_tool_call" else mapping(call.get("custom")):

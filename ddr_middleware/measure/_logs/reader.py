@@ -1,6 +1,5 @@
 """Read the conversations of several logs, and keep count of what was left out."""
 
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
@@ -10,7 +9,13 @@ from ddr_middleware.measure._logs.conversations import Conversation
 from ddr_middleware.measure._logs.envelopes import is_message, is_unknown_item
 from ddr_middleware.measure._logs.files import STDIN, logs_in, open_text
 from ddr_middleware.measure._logs.records import Records, split
-from ddr_middleware.measure._logs.values import MAX_CHARACTERS, TooLargeError, Value, json_values
+from ddr_middleware.measure._logs.values import (
+    GZIP_ERRORS,
+    MAX_CHARACTERS,
+    TooLargeError,
+    Value,
+    json_values,
+)
 from ddr_middleware.tools._encodings import check_encoding
 
 
@@ -47,7 +52,7 @@ class LogReader:
         return sum(f.stat().st_size for f in files) if len(files) == len(self._files) else None
 
     def read(self, on_read: Callable[[int], object] = int) -> Iterator[Conversation]:
-        """Give each conversation, once all files are read. Tell `on_read` of the bytes on the way.
+        """Each conversation, once all files are read. `on_read` hears of the bytes on the way.
 
         Raises:
             LogError: A file or line cannot be read, or there is no conversation.
@@ -63,9 +68,12 @@ class LogReader:
                     raise LogError(f"{name}, line {error.line}: {error}") from None
                 except UnicodeError:
                     raise LogError(f"{name}: not {self._encoding} text") from None
-                except (OSError, EOFError, zlib.error) as error:
-                    cause = getattr(error, "strerror", None) or f"damaged gzip data ({error})"
-                    raise LogError(f"{name}: {cause}") from None
+                except GZIP_ERRORS as error:
+                    self._skip(LogError(f"{name}: damaged gzip data ({error})"))
+                except OSError as error:
+                    raise LogError(f"{name}: {error.strerror or error}") from None
+            if self.skipped and records.is_empty:
+                raise LogError(f"no conversation in any line that was read ({self.first_skipped})")
             if len(self.other_files) == len(self._files):
                 raise LogError(f"no conversation in any file of the folder{self._first_other}")
             yield from records.conversations(self._skip)
@@ -102,11 +110,11 @@ class LogReader:
                 broken = broken or not isinstance(error, NotAConversationError)
             # A folder may hold JSON of other kinds, which shows only at the end of the file.
             if first and not self._skip_bad and (named or found or broken):
-                if not found:
+                if not (found or broken):
                     raise first
                 self._skip(first)
         why = f" ({first})" if first else ""
-        if named and not found:
+        if named and not (found or broken):
             raise LogError(f"{name}: no conversation in it{why}")
         if first and (found or broken):
             self._skip(first, bad)

@@ -39,6 +39,10 @@ class Records:
         self._entries: list[threads.Entry] = []
         self._traces: defaultdict[object, list[Callable[[], Span]]] = defaultdict(list)
 
+    @property
+    def is_empty(self) -> bool:
+        return not (self._entries or self._traces)
+
     def add(self, value: object, where: str) -> None:
         """Take a conversation, a request, or some spans.
 
@@ -57,7 +61,7 @@ class Records:
             self._traces[span.trace].append(self._stored(span))
 
     def conversations(self, on_error: Callable[[LogError], None]) -> Iterator[Conversation]:
-        """Give the whole conversations. `on_error` hears of each span that cannot be read."""
+        """The whole conversations. `on_error` hears of each span that cannot be read."""
         for parts in self._traces.values():
             trace = Trace(load() for load in parts)
             parts.clear()
@@ -93,7 +97,7 @@ class Records:
 
 
 def conversations_in(values: Iterable[Any]) -> Iterator[Conversation]:
-    """Give the conversations in some Python values, which may also be a single conversation."""
+    """The conversations in some Python values, which may also be a single conversation."""
 
     def fail(error: LogError) -> None:
         raise error
@@ -110,14 +114,14 @@ def conversations_in(values: Iterable[Any]) -> Iterator[Conversation]:
 
 
 def split(value: object) -> list[object]:
-    """Give each part of a value that should be one record."""
+    """Each part of a value that should be one record."""
     value = _unwrap(value)
     parts = value if isinstance(value, list) and not any(map(is_message, value)) else []
     return [value] if all(isinstance(part, str | int | float | None) for part in parts) else parts
 
 
 def _all_spans(value: object) -> list[Span] | None:
-    """Give the spans of a value, or of a list of them."""
+    """The spans of a value, or of a list of them."""
     found = [spans_in(item) for item in (value if isinstance(value, list) else [value])]
     return [s for spans in found for s in spans or ()] if found and all(found) else None
 

@@ -21,6 +21,8 @@ from ddr_middleware.measure._logs.messages import read_messages
 from ddr_middleware.measure._logs.usage import read_usage
 from ddr_middleware.measure._logs.values import Fields, unquoted
 
+CHECK = "direct_return_check"  # The source of a check's model run, and its key on a message.
+
 _MAX_NESTING = 100  # Also ends a loop of parents.
 
 
@@ -29,6 +31,7 @@ class Span:
     """A span, or a part of one: a tracer may send its start, end and events apart.
 
     Attributes:
+        source: LangChain's `lc_source`, which says on whose behalf a model ran.
         inputs: Each spelling of its input, the fullest first. Likewise `outputs`.
         events: The messages that were logged one by one, as ("inputs" or "outputs", message).
         request: Any of `model`, `provider`, `tools`, `system` and `previous_response_id`.
@@ -39,6 +42,7 @@ class Span:
     id: object
     parent: object = None
     name: object = None
+    source: object = None
     is_model: bool = False
     inputs: Sequence[object] = ()
     outputs: Sequence[object] = ()
@@ -71,9 +75,13 @@ class Trace:
             span = self._spans.setdefault(part.id or object(), part)
             if span is not part:
                 _merge(span, part)
+        # A check is no call of the agent's, nor is a client's span inside it.
+        checks = {key for key, span in self._spans.items() if CHECK in (span.source, span.name)}
+        for key in [key for key in self._spans if checks & {key, *self._ancestors(key)}]:
+            del self._spans[key]
 
     def records(self, on_error: Callable[[LogError], None]) -> Iterator[Conversation]:
-        """Give each model call once, or else the agent's own messages."""
+        """Each model call once, or else the agent's own messages."""
         calls: dict[object, Conversation] = {}
         unread: dict[object, LogError | None] = {}
         for key, span in self._spans.items():
@@ -124,7 +132,7 @@ class Trace:
         return repeated
 
     def _outermost(self) -> Iterator[Conversation]:
-        """Give the conversations of an export that has the agent's runs but no model's."""
+        """The conversations of an export that has the agent's runs but no model's."""
         states: dict[object, Conversation] = {}
         for key, span in self._spans.items():
             with suppress(LogError):
@@ -146,17 +154,16 @@ class Trace:
                 state = read_messages(messages_in(span.outputs[0]))
                 asked = None
                 for at, message in enumerate(state):
-                    if is_made(message):
+                    if is_made(message) or isinstance(message, ToolMessage):
                         continue  # No model call made it, so it belongs to the call before.
-                    if asked is not None and markers(message):
-                        sequels[_call_ids(state[asked])] = state[asked + 1 : at + 1]
-                    if not isinstance(message, ToolMessage):
-                        asked = at if _call_ids(message) else None
+                    if asked is not None and any(map(markers, sequel := state[asked + 1 : at + 1])):
+                        sequels[_call_ids(state[asked])] = sequel
+                    asked = at if _call_ids(message) else None
         return sequels
 
 
 def markers(message: BaseMessage) -> dict[str, Any]:
-    """Give what the middleware wrote on a model's message, or on an answer in its place."""
+    """What the middleware wrote on a model's message, or on an answer in its place."""
     metadata = message.response_metadata if isinstance(message, AIMessage) else {}
     return {key: value for key, value in metadata.items() if str(key).startswith(ANSWER_KEY)}
 
@@ -179,7 +186,7 @@ def _merge(span: Span, part: Span) -> None:
 
 
 def _call(span: Span) -> Conversation | None:
-    """Read a model's span, or give `None` if the call failed or its messages were not kept."""
+    """A model's span as a record, or `None` if the call failed or its messages were not kept."""
     inputs, outputs = (
         [*halves, *filter(None, [[message for side, message in span.events if side == name]])]
         for name, halves in (("inputs", span.inputs), ("outputs", span.outputs))

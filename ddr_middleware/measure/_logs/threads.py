@@ -15,7 +15,8 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
 from ddr_middleware._replay import is_direct_return
 from ddr_middleware.measure._logs.conversations import Conversation
-from ddr_middleware.measure._logs.spans import markers, tokens_of
+from ddr_middleware.measure._logs.spans import CHECK, markers, tokens_of
+from ddr_middleware.measure._logs.values import dig, listed, mapping
 
 
 @dataclass(slots=True, eq=False)
@@ -55,7 +56,7 @@ def entry_for(record: Conversation, load: Callable[[], Conversation]) -> Entry:
 
 
 def conversations(entries: Sequence[Entry]) -> Iterator[Conversation]:
-    """Give each conversation, in the order in which the log has their first records."""
+    """Each conversation, in the order in which the log has their first records."""
     entries = _without_copies(entries)
     _link(entries)
     responses = {_pair(e.marks, len(e.marks) - 1) for e in entries if e.names}
@@ -97,7 +98,7 @@ def _without_copies(entries: Sequence[Entry]) -> list[Entry]:
 
 
 def _link(entries: Sequence[Entry]) -> None:
-    """Give each record the one before it. Where a thread forks, a new conversation starts."""
+    """Join each record to the one before it. Where a thread forks, a new conversation starts."""
     ends: defaultdict[int, list[Entry]] = defaultdict(list)
     for entry in sorted((e for e in entries if not e.after), key=lambda e: len(e.marks)):
         starts = list(accumulate(entry.marks, lambda so_far, mark: hash((so_far, mark))))
@@ -141,7 +142,7 @@ def _joined(first: Entry, responses: set[int]) -> Conversation:
                 metadata = message.response_metadata
                 metadata["model_name"] = metadata["model_name"] or later.model
                 metadata["model_provider"] = metadata["model_provider"] or later.provider
-                metadata |= markers(sequel[-1]) if sequel else {}
+                metadata |= markers(sequel[-1]) | _checks_in(sequel) if sequel else {}
                 sequel = ()
             messages.append(message)
         tools = later.tools or tools
@@ -158,3 +159,14 @@ def _joined(first: Entry, responses: set[int]) -> Conversation:
         repeats=repeats,
         unknown_items=unknown,
     )
+
+
+def _checks_in(sequel: Sequence[BaseMessage]) -> dict[str, object]:
+    """A sequel's checks as one marker, since no later request has the steps that hold them."""
+    checks = [check for message in sequel if (check := mapping(markers(message).get(CHECK)))]
+    usage: Counter[str] = Counter()
+    for check in checks:
+        usage.update({k: n for k, n in mapping(check.get("usage")).items() if isinstance(n, int)})
+    verdicts = [verdict for check in checks for verdict in listed(dig(check, "verdicts"))]
+    summed = {"verdicts": verdicts, "usage": dict(usage)} if len(checks) > 1 else {}
+    return {CHECK: {**checks[-1], **summed}} if checks else {}

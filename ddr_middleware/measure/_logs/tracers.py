@@ -10,7 +10,7 @@ from ddr_middleware.measure._logs.values import Fields, dig, listed, mapping, un
 
 
 def spans_in(value: object) -> Iterator[Span] | None:
-    """Give a value's spans, or `None` if it is in no tracer's format."""
+    """A value's spans, or `None` if it is in no tracer's format."""
     record = mapping(value)
     keys = record.keys()
     if "messages" in keys:
@@ -40,6 +40,7 @@ def _langsmith(run: Fields, parent: Span | None = None) -> Iterator[Span]:
         parent=run.get("parent_run_id")
         or next(reversed(listed(run.get("parent_run_ids"))), parent and parent.id),
         name=run.get("name"),
+        source=dig(metadata, "lc_source"),
         is_model=str(run.get("run_type")).lower() in ("llm", "chat_model"),
         inputs=[dig(run, "inputs.prompts.0", "inputs")],
         outputs=[run.get("outputs")],
@@ -83,6 +84,7 @@ def _observation(record: Fields) -> Span:
         id=record.get("id"),
         parent=record.get("parentObservationId") or f"trace {record.get('traceId')}",
         name=record.get("name"),
+        source=dig(metadata, "lc_source") or kept.source,
         is_model=str(record.get("type")).upper() == "GENERATION",
         inputs=[sent, *kept.inputs],
         outputs=[record.get("output"), *kept.outputs],

@@ -53,7 +53,7 @@ class Usage:
 
 
 def read_usage(usage: object) -> UsageMetadata | None:
-    """Give usage in LangChain's terms, where the input includes its cached part."""
+    """Usage in LangChain's terms, where the input includes its cached part."""
     if not (isinstance(usage, Mapping) and usage):
         return None
     tokens_in, tokens_out, read, written, reasoning = (
@@ -116,7 +116,7 @@ def langfuse_usage(details: object) -> object:
 
 
 def _count(usage: Mapping[str, Any], paths: str) -> int:
-    """Give the first of these counts that is not 0."""
+    """The first of these counts that is not 0."""
     for path in paths.split():
         value = dig(usage, path) or 0
         if isinstance(value, str) and value.isdecimal() and len(value) < 13:

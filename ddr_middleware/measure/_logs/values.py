@@ -2,9 +2,11 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import islice
+from gzip import BadGzipFile
+from itertools import chain, islice
 from typing import IO, Any
 
 from ddr_middleware.tools._encodings import NotTextError, decode
@@ -15,7 +17,9 @@ MAX_CHARACTERS = 64_000_000
 MAX_ITEMS = 4_000_000  # Parsed, each can take a hundred bytes, however short its text.
 MAX_DEPTH = 200
 
-_STRING_OR_ITEM = re.compile(r'"(?:[^"\\]++|\\.)*+"?|([\[{,])')
+GZIP_ERRORS = (EOFError, BadGzipFile, zlib.error)
+
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 _UNDECODED = re.compile("[\udc80-\udcff]")
 TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 
@@ -40,72 +44,63 @@ class Value:
     data: Any = None
     size: int = 0
     problem: str | None = None
-    unfinished: bool = False
 
 
 def json_values(text: IO[str], encoding: str | None = None) -> Iterator[Value]:
-    """Give each value in turn, holding only one in memory. Reading goes on after a broken one."""
-    block: list[str] = []  # The lines of a value that is spread over several.
+    """Each value in turn, with only one in memory. Reading goes on after a broken one."""
+    lines: list[str] = []  # Those of the current value.
     start = size = number = 0
-    awaits_value = one_a_line = False
-    while line := text.readline(MAX_CHARACTERS + 1):
-        number += 1
-        if len(line) > MAX_CHARACTERS:
-            raise TooLargeError(number)
-        line = line.removeprefix("\ufeff")  # Joined files keep their marks.
-        bare = line.strip()
-        # Inside a value, a bracket can only open after one of "[", "," and ":".
-        if block and line[:1] in ("{", "[") and not awaits_value:
-            yield from _parse_block(block, start, encoding)
-            block = []
-        if bare:
-            awaits_value = bare[-1] in "[,:"
-        if block:
-            block.append(line)
-            size += len(line)
-            if size > MAX_CHARACTERS or len(block) > MAX_ITEMS:
-                raise TooLargeError(start)
-        elif bare:
-            value = _parse(line, number, encoding)
-            if value.unfinished and (len(bare) == 1 or not one_a_line):
-                block, start, size = [line], number, len(line)
-            else:
-                one_a_line = one_a_line or value.problem is None
-                yield value
-    if block:
-        yield from _parse_block(block, start, encoding)
-
-
-def _parse_block(lines: list[str], start: int, encoding: str | None) -> Iterator[Value]:
-    whole = _parse("".join(lines), start, encoding)
-    if whole.problem and len(lines[0].strip()) > 1:
-        apart = (_parse(line, n, encoding) for n, line in enumerate(lines, start) if line.strip())
-        first, second = next(apart), next(apart, None)
-        if second and isinstance(second.data, dict | list):
-            # This was JSONL after all, with its first line cut short.
-            yield from (first, second)
-            yield from apart
-            return
-    yield whole
-
-
-def _parse(text: str, start: int, encoding: str | None) -> Value:
-    if not text.isascii() and (undecoded := _UNDECODED.search(text)):
-        try:
-            text, _ = decode(text.encode(encoding or "utf-8", "surrogateescape"), encoding)
-        except NotTextError:
-            line = start + text.count("\n", 0, undecoded.start())
-            return Value(line, problem=f"not {encoding or 'UTF-8'} text")
-    if _too_many_items(text):
-        raise TooLargeError(start)
-    text = text.rstrip()
+    awaits_value = False
     try:
-        data = json.loads(text)
+        while line := text.readline(MAX_CHARACTERS + 1):
+            number += 1
+            line = line.removeprefix("\ufeff")  # Joined files keep their marks.
+            bare = line.strip()
+            # Inside a value, a bracket can only open after one of "[", "," and ":".
+            if bare and (not lines or (bare[0] in "{[" and not awaits_value)):
+                yield from _values_in(lines, start, encoding)
+                lines, start, size = [], number, 0
+            awaits_value = bare[-1] in "[,:" if bare else awaits_value
+            if bare or lines:
+                lines.append(line)
+            size += len(line)
+            if size > MAX_CHARACTERS or len(lines) > MAX_ITEMS:
+                raise TooLargeError(start or number)
+    except GZIP_ERRORS as error:
+        yield from (value for value in _values_in(lines, start, encoding) if not value.problem)
+        yield Value(number + 1, problem=f"damaged gzip data ({error})")
+    else:
+        yield from _values_in(lines, start, encoding)
+
+
+def _values_in(lines: list[str], start: int, encoding: str | None) -> Iterable[Value]:
+    """The one value in these lines, unless they are JSONL in which a broken line joined others."""
+    if not lines:
+        return ()
+    whole = _parsed("".join(lines), start, encoding)
+    if not whole.problem or len(lines[0].strip()) == 1:
+        return [whole]
+    apart = (_parsed(line, n, encoding) for n, line in enumerate(lines, start) if line.strip())
+    opening = list(islice(apart, 2))
+    has_record = any(isinstance(value.data, dict | list) for value in opening)
+    is_jsonl = has_record or not lines[0].lstrip().startswith(("{", "["))
+    return chain(opening, apart) if is_jsonl else [whole]
+
+
+def _parsed(text: str, start: int, encoding: str | None) -> Value:
+    if _has_too_many_items(text):
+        raise TooLargeError(start)
+    try:
+        if _UNDECODED.search(text):
+            text, _ = decode(text.encode(encoding or "utf-8", "surrogateescape"), encoding)
+        data = json.loads(text := text.rstrip())
+    except NotTextError:
+        return Value(start, problem=f"not {encoding or 'UTF-8'} text")
     except json.JSONDecodeError as error:
-        unfinished = error.pos == len(text)
-        cause = "it ends too soon" if unfinished else error.msg.removesuffix(" at").lower()
+        ends_too_soon = error.pos == len(text)
+        cause = "it ends too soon" if ends_too_soon else error.msg.removesuffix(" at").lower()
         problem = f"not valid JSON ({cause}, column {error.colno})"
-        return Value(start + error.lineno - 1, problem=problem, unfinished=unfinished)
+        return Value(start + error.lineno - 1, problem=problem)
     except RecursionError:
         return Value(start, problem=TOO_DEEP)
     except ValueError:
@@ -113,18 +108,15 @@ def _parse(text: str, start: int, encoding: str | None) -> Value:
     return Value(start, problem=TOO_DEEP) if too_deep(data) else Value(start, data, len(text))
 
 
-def _too_many_items(text: str) -> bool:
-    if sum(map(text.count, "[{,")) <= MAX_ITEMS:
-        return False
-    items = (match for match in _STRING_OR_ITEM.finditer(text) if match[1])
-    return next(islice(items, MAX_ITEMS, None), None) is not None
+def _has_too_many_items(text: str) -> bool:
+    return len(text) > MAX_ITEMS and sum(map(_STRING.sub("", text).count, "[{,")) > MAX_ITEMS
 
 
 def unquoted(value: object) -> Any:
-    """Give the JSON inside a string, even one quoted twice, and anything else as it is."""
+    """The JSON inside a string, even one quoted twice, and anything else as it is."""
     while isinstance(value, str) and value.lstrip().startswith(("{", "[", '"')):
         try:
-            inner = value if _too_many_items(value) else json.loads(value)
+            inner = value if _has_too_many_items(value) else json.loads(value)
         except (ValueError, RecursionError):
             break
         if inner is value or too_deep(inner):
@@ -153,7 +145,7 @@ def listed(value: object) -> list[Any]:
 
 
 def dig(value: object, *paths: str) -> Any:
-    """Give what is at the first of these dotted paths that leads to something, or `None`."""
+    """What is at the first of these dotted paths that leads to something, or `None`."""
     for path in paths:
         found: Any = value
         for key in path.split("."):
