@@ -11,6 +11,9 @@ _NO_EVIDENCE = re.compile(
     rb"|(?<=[ -~]{24})[ -~]{8}(?=[ -~]{24})"  # The middle of a long run of ASCII.
     rb"|\x1b\[(?=[!-~])|(?<=\n)\x1a\Z"  # Colour codes and DOS's end mark, which pass for binary.
 )
+# A word in these alphabets is a run of bytes above ASCII. A lone such byte is an accent.
+_OTHER_ALPHABETS = ["cp1251", "koi8-r", "koi8-u", "cp1253", "cp1255", "cp1256", "cp874", "tis-620"]
+_OTHER_WORD = re.compile(rb"[\x80-\xff]{3}")
 # Control codes, less those of text files: bell to carriage return, DOS's end mark and escape.
 _CONTROL = re.compile(r"[\x01-\x06\x0e-\x19\x1c-\x1f]")
 
@@ -46,17 +49,16 @@ def decode(data: bytes, given: str | None = None) -> tuple[str, str]:
 
 
 def _detect(data: bytes) -> str:
+    unlikely = [] if _OTHER_WORD.search(data) else _OTHER_ALPHABETS
     guesses = chardet.detect_all(
         _NO_EVIDENCE.sub(b"", data),
         max_bytes=len(data) + 1,  # The first accent may come last.
         encoding_era=chardet.EncodingEra.MODERN_WEB,
-        exclude_encodings=["shift_jis_2004"],  # It reads "\" as "¥". cp932 takes its place.
+        exclude_encodings=[*unlikely, "shift_jis_2004"],  # Unlike cp932, it reads "\" as "¥".
         compat_names=False,
     )
-    # One or two accents score about alike in several code pages, so the commonest gets a start.
-    accents = len(data) - len(data.decode("ascii", "ignore"))
-    start = 1 + 1 / max(accents, 1)
-    best = max(guesses, key=lambda g: g["confidence"] * (start if g["encoding"] == "cp1252" else 1))
+    # A few accents score about alike in several Latin code pages. The commonest wins such a tie.
+    best = max(guesses, key=lambda g: g["confidence"] * (1.2 if g["encoding"] == "cp1252" else 1))
     return best["encoding"] or "utf-8"
 
 

@@ -178,9 +178,9 @@ def test_other_kinds_of_entry_are_named(root, monkeypatch):
     Path("loop").symlink_to("loop")
     with socket.socket(socket.AF_UNIX) as server:
         server.bind("sock")
-        assert "is a socket" in error(root, "sock")
-    assert "is a pipe" in error(root, "fifo")
-    assert "is a link that loops" in error(root, "loop")
+        assert "socket" in error(root, "sock")
+    assert "pipe" in error(root, "fifo")
+    assert "loop, not a file" in error(root, "loop")
     assert "is a folder" in error(root, "notes")
     assert "is a folder" in error(root, ".")
 

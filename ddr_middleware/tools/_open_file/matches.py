@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import PurePosixPath
 
 from ddr_middleware.tools._open_file.names import as_typed
-from ddr_middleware.tools._open_file.root import HiddenError, OutsideRootError, Root, is_hidden
+from ddr_middleware.tools._open_file.root import OutsideRootError, RefusedError, Root, is_hidden
 
 _MAX_ENTRIES = 20_000
 _MAX_ENTRIES_PER_FOLDER = 5_000
@@ -70,7 +70,7 @@ def _likeness(wanted: PurePosixPath, candidate: PurePosixPath) -> float:
 def _is_inside(root: Root, file: str) -> bool:
     try:
         return (root.folder / root.locate(file)).is_file()
-    except (OutsideRootError, HiddenError, OSError):
+    except (OutsideRootError, RefusedError, OSError):
         return False
 
 

@@ -24,12 +24,8 @@ class OutsideRootError(Exception):
     """The path leads out of the root. Whether anything is there is not told."""
 
 
-class HiddenError(Exception):
-    """The path leads to a hidden name. Whether anything is there is not told."""
-
-
-class UnreadableError(Exception):
-    """The path is not a regular file of an allowed size. The message follows its name."""
+class RefusedError(Exception):
+    """The path is hidden, or no regular file of an allowed size. The message follows its name."""
 
 
 class Root:
@@ -42,7 +38,7 @@ class Root:
         self._names = (self.folder, Path(os.path.normpath(folder)))
 
     def locate(self, path: str) -> Path:
-        """Give the path relative to the root, with its links resolved."""
+        """The path relative to the root, with its links resolved."""
         if "\0" in path:
             raise ValueError("NUL in path")
         # `..` is settled on the text alone, so that no path can probe the disk outside the root.
@@ -56,34 +52,32 @@ class Root:
             raise OutsideRootError
         located = real.relative_to(self.folder)
         if not self.opens_hidden and any(map(is_hidden, located.parts)):
-            raise HiddenError
+            raise RefusedError("is hidden, and this tool does not open hidden files")
         return located
 
     def read(self, located: Path, max_bytes: int) -> bytes:
-        """Read the whole of a file that `locate` gave."""
+        """The whole of a file that `locate` gave."""
         # Checked before opening, since opening a device can have effects, and again on what opened.
-        _check((self.folder / located).lstat(), max_bytes)
+        _check_kind((self.folder / located).lstat())
         opener = self._open_by_steps if _CAN_OPEN_BY_STEPS else self._open_and_verify
         with ExitStack() as stack:
             descriptor = opener(located, stack)
-            _check(os.fstat(descriptor), max_bytes)
+            _check_kind(status := os.fstat(descriptor))
             data = bytearray()
             while chunk := os.read(descriptor, 1 << 16):
                 data += chunk
-                if len(data) > max_bytes:  # It grew, or its file system reports no sizes.
-                    raise UnreadableError(f"is too large: over the limit of {max_bytes:,} bytes")
+                if max(status.st_size, len(data)) > max_bytes:  # It may grow while it is read.
+                    raise RefusedError(f"is too large: over the limit of {max_bytes:,} bytes")
         return bytes(data)
 
     def _as_stored(self, relative: Path) -> Path:
         """Put in place of each missing name the one entry that looks the same, if there is one."""
         path = self.folder
         for depth, name in enumerate(relative.parts):
-            if not os.path.lexists(path / name):
-                alike = self._look_alikes(path, name)
-                if len(alike) != 1:
-                    return path.joinpath(*relative.parts[depth:])
-                name = alike[0]
-            path /= name
+            alike = [name] if os.path.lexists(path / name) else self._look_alikes(path, name)
+            if len(alike) != 1:
+                return path.joinpath(*relative.parts[depth:])
+            path /= alike[0]
         return path
 
     def _look_alikes(self, folder: Path, name: str) -> list[str]:
@@ -118,14 +112,7 @@ def is_hidden(name: str) -> bool:
     return name.startswith(".") and name != ".."
 
 
-def _check(status: os.stat_result, max_bytes: int) -> None:
+def _check_kind(status: os.stat_result) -> None:
     if not stat.S_ISREG(status.st_mode):
-        kind = {
-            stat.S_IFDIR: "a folder",
-            stat.S_IFIFO: "a pipe",
-            stat.S_IFSOCK: "a socket",
-            stat.S_IFLNK: "a link that loops",
-        }.get(stat.S_IFMT(status.st_mode), "a device")
-        raise UnreadableError(f"is {kind}, not a file")
-    if status.st_size > max_bytes:
-        raise UnreadableError(f"is too large: over the limit of {max_bytes:,} bytes")
+        kind = "a folder" if stat.S_ISDIR(status.st_mode) else "a device, pipe, socket or loop"
+        raise RefusedError(f"is {kind}, not a file")

@@ -9,12 +9,7 @@ from pydantic import AfterValidator, BaseModel, Field, PrivateAttr, field_valida
 from ddr_middleware.tools._base import ReportingTool
 from ddr_middleware.tools._encodings import NotTextError, check_encoding, decode
 from ddr_middleware.tools._open_file.matches import closest_files
-from ddr_middleware.tools._open_file.root import (
-    HiddenError,
-    OutsideRootError,
-    Root,
-    UnreadableError,
-)
+from ddr_middleware.tools._open_file.root import OutsideRootError, RefusedError, Root
 
 _MAX_PATH_LENGTH = 4096
 
@@ -42,6 +37,12 @@ class OpenFileTool(ReportingTool):
         max_bytes: A larger file is refused, never cut short.
         encoding: The encoding of every file, if you know it. By default each file's is detected.
         hidden: Whether to open files and folders whose names start with a dot, such as `.env`.
+
+    Example:
+        ```python
+        open_file = OpenFileTool(root="docs")
+        print(open_file.invoke("README.md"))
+        ```
     """
 
     name: str = "open_file"
@@ -76,11 +77,9 @@ class OpenFileTool(ReportingTool):
             text, encoding = decode(data, self.encoding)
         except OutsideRootError:
             problem = f"is outside the folder that this tool may read. {self._advice(path)}"
-        except HiddenError:
-            problem = "is hidden, and this tool does not open hidden files. Tell the user."
         except (FileNotFoundError, NotADirectoryError):
             problem = f"does not exist. {self._advice(path)}"
-        except (UnreadableError, NotTextError) as error:
+        except (RefusedError, NotTextError) as error:
             problem = f"{error}. Open another file, or tell the user."
         except OSError as error:
             # Not str(error), which would show where the root is.
