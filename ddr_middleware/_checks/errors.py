@@ -123,8 +123,10 @@ def _fails(value: object, depth: int) -> bool:
         return any(_field_fails(key, value, depth + 1) for key in value)
     if isinstance(value, list) and value:
         is_false_and_why = len(value) == 2 and value[0] is False and not isinstance(value[1], bool)
-        # One failed row among others is content.
-        return is_false_and_why or all(_fails(item, depth + 1) for item in value)
+        # One failed row among others is content, but each text block speaks for the tool.
+        has_blocks = any(isinstance(item, dict) and item.get("type") == "text" for item in value)
+        failures = (_fails(item, depth + 1) for item in value)
+        return is_false_and_why or (any(failures) if has_blocks else all(failures))
     return False
 
 

@@ -127,6 +127,7 @@ FAILURES = [
     json.dumps({"content": [{"type": "text", "text": "berth 4"}], "isError": True}),
     json.dumps({"content": [text_block("Error: berth 4")], "isError": False}),
     repr({"content": [text_block(json.dumps({"content": [text_block('{"ok": false}')]}))]}),
+    json.dumps({"content": [text_block("Cabin 4"), text_block("Error: berth 4")]}),
     json.dumps({"body": json.dumps({"ok": False})}),
     json.dumps(json.dumps({"ok": False})),
     json.dumps({"rows": ROWS, "ok": False}),
