@@ -1,6 +1,6 @@
 """Dynamic direct return for LangChain agents: skip the model call that only repeats a result."""
 
-from ddr_middleware._decision.guess import looks_failed
+from ddr_middleware._checks.errors import looks_failed
 from ddr_middleware._decision.model_judge import ModelJudge
 from ddr_middleware._decision.vote import ToolRound
 from ddr_middleware._middleware import DirectReturnMiddleware

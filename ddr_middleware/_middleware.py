@@ -1,8 +1,9 @@
 """LangChain's hooks: read the round, decide, deliver."""
 
-import inspect
+import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from functools import partial, wraps
+from concurrent import futures
+from dataclasses import replace
 from typing import Any, Literal, TypeVar
 
 from langchain.agents.middleware import (
@@ -13,27 +14,33 @@ from langchain.agents.middleware import (
     ToolCallRequest,
 )
 from langchain.agents.middleware.types import TracePolicy, omit_payload
-from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.messages import ToolMessage
 from langchain_core.runnables.config import run_in_executor
 
 from ddr_middleware import _upstream
-from ddr_middleware._decision.guess import looks_failed
-from ddr_middleware._decision.outcomes import Answer
-from ddr_middleware._decision.verdict import conclude, propose
-from ddr_middleware._decision.vote import Decide, ToolRound, avote_of, vote_of
+from ddr_middleware._checks.checker import Checker
+from ddr_middleware._checks.errors import looks_failed
+from ddr_middleware._checks.memory import Memory
+from ddr_middleware._checks.review import Checks, NeedsCheck
+from ddr_middleware._checks.side_call import Model, chat_model
+from ddr_middleware._decision.outcomes import Answer, Steps
+from ddr_middleware._decision.verdict import Decision, conclude, confirm, propose, settle
+from ddr_middleware._decision.vote import Decide, ToolRound, vote_of
 from ddr_middleware._delivery import events
 from ddr_middleware._delivery.model_call import calling_model
 from ddr_middleware._delivery.response import (
     Response,
+    check_mark,
     marks_for_model,
-    model_response,
     own_message,
-    own_response,
+    with_update,
 )
-from ddr_middleware._delivery.stream import astream_message, stream_message
+from ddr_middleware._delivery.stand_in import Handler, Said, innermost
+from ddr_middleware._delivery.stream import stream_message
 from ddr_middleware._offer.arguments import ArgumentTrigger
-from ddr_middleware._offer.history import for_model
+from ddr_middleware._offer.history import for_model, marker_keys, with_returns_omitted
 from ddr_middleware._offer.tools import offered, own_tools
+from ddr_middleware._offer.trimming import with_the_question
 from ddr_middleware._options import (
     BOOKKEEPING_TOOLS,
     SIGNAL_NAME,
@@ -45,17 +52,20 @@ from ddr_middleware._options import (
     warn_of_misspelt_names,
 )
 from ddr_middleware._results.schemas import name_of
+from ddr_middleware._round.declined import Declined
 from ddr_middleware._round.facts import RoundFacts
-from ddr_middleware._round.request import read_request, watch
+from ddr_middleware._round.mode import Mode, finish
+from ddr_middleware._round.request import free_call, read_request, watch
 from ddr_middleware._round.rules import Rule, checked_rules
 from ddr_middleware._round.state import DirectReturnState, run_notes
-from ddr_middleware._round.tool_hook import ToolResult, arun_call, run_call
-from ddr_middleware._stored import RETURNED_KEY, SHADOW_KEY
+from ddr_middleware._round.tool_hook import ToolResult, run_call
+from ddr_middleware._stored import RETURNED_KEY, SHADOW_KEY, UNOFFERED_KEY, Reason
 
 _T = TypeVar("_T")
 
 _HOOKS = (("wrap_model_call", "awrap_model_call"), ("wrap_tool_call", "awrap_tool_call"))
 _QUICK_SIZE = 10_000  # In characters. Judging more than this would stall an event loop.
+_CHECKPOINT_WAIT = 2  # In seconds.
 
 
 class DirectReturnMiddleware(AgentMiddleware[DirectReturnState, Any, Any]):
@@ -63,8 +73,6 @@ class DirectReturnMiddleware(AgentMiddleware[DirectReturnState, Any, Any]):
 
     The model or a tool asks, and the developer limits, forces or vetoes. Safety rules outrank
     all three: on a failure, or in any doubt, the model gets the results as usual.
-
-    List it last, so that other middleware sees the answer as it would see the model's.
 
     Example:
         ```python
@@ -89,7 +97,8 @@ class DirectReturnMiddleware(AgentMiddleware[DirectReturnState, Any, Any]):
         decide: Decide | None = None,
         failed: Callable[[ToolMessage], bool] = looks_failed,
         succeeded: Mapping[str, Condition] | None = None,
-        formatters: Mapping[str, Formatter | None] | None = None,
+        checker: bool | str | Model = True,
+        formatters: Mapping[str, Formatter] | None = None,
         history: Literal["once", "keep", "omit"] = "once",
         shadow: bool = False,
         tool_name: str = SIGNAL_NAME,
@@ -121,17 +130,24 @@ class DirectReturnMiddleware(AgentMiddleware[DirectReturnState, Any, Any]):
             ignore: The names of bookkeeping tools, whose output is never part of an answer.
             decide: A sync or async function that sees every safe round. `True` forces the
                 return, `False` vetoes it and `None` leaves it to the request.
-            failed: Tells whether a result with a success status reports a failure. By default a
-                result that nobody reads is judged strictly, and one that is shown is not.
-                Any other function replaces that guess, even one that calls `looks_failed`.
-            succeeded: By tool name, what success is, in the place of `failed`.
+            failed: Tells whether a result with a success status reports a failure. `True`
+                sends the result to the model, and `False` confirms nothing.
+            succeeded: By tool name, what success is, in the place of `failed` and a check. `"*"`
+                serves every other tool.
 
                 - A dict: these fields, by path, hold these values, or one of a `set`.
                 - A function of the `ToolMessage`: it gives `True`.
                 - `True`: the message's status is not an error.
-            formatters: By tool name, functions that turn a call and its result into the text
-                to show. `"*"` serves every other tool, as in `{"*": as_markdown}`, but not the
-                bundled tools or a `direct_result`. `None` keeps a tool's output as it is.
+            checker: The model that checks a result which nobody else will read, and a record
+                before it is shown. `True` is the agent's own model, and `False` is none. Or pass a
+                chat model, or a name such as `"openai:gpt-6-luna"`.
+            formatters: By tool name, how its output is shown. `"*"` serves every other tool, but
+                for the bundled tools and a `direct_result`.
+
+                - A function of the call and its result, such as `as_markdown`: it gives the text.
+                - A list of fields: only those are shown.
+                - `None`: the output is shown as it is, with no check that it is fit to show.
+                - `False`: it is never shown whole. Under `"*"`, nor is a bundled tool's.
             history: What later requests hold of a direct return.
 
                 - `"once"`: the results, and a note in place of a long answer that repeats them.
@@ -158,6 +174,7 @@ class DirectReturnMiddleware(AgentMiddleware[DirectReturnState, Any, Any]):
             ignore=tool_names("ignore", ignore),
             failed=failed,
             succeeded={} if succeeded is None else succeeded,
+            checker=checker if isinstance(checker, bool) else chat_model(checker),
             formatters={} if formatters is None else formatters,
             decide=decide,
             history=history,
@@ -167,20 +184,16 @@ class DirectReturnMiddleware(AgentMiddleware[DirectReturnState, Any, Any]):
         )
         self._arguments = ArgumentTrigger(self._options)
         self._own_tools = own_tools(self._options)
-        self._unchecked_names = set(self._options.named_tools)
+        self._memory = Memory()
         self.tools = list(self._own_tools)
+        _upstream.spare_our_calls_from_limits()
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
-        """Keep our tool hook inside a subclass's own, and let no run skip one of its hooks."""
+        """Note the hooks of which a subclass overrides only the twin, so that no run skips one."""
         super().__init_subclass__(**kwargs)
         ours = vars(DirectReturnMiddleware)
-        overridden = {
-            name for twins in _HOOKS for name in twins if getattr(cls, name) is not ours[name]
-        }
-        for name in overridden.intersection(_HOOKS[1]):
-            setattr(cls, name, _around(getattr(cls, name), ours[name]))
-        halves = (set(twins) - overridden for twins in _HOOKS if overridden.intersection(twins))
-        cls._missing_twins = frozenset().union(*halves)
+        kept = ({name for name in twins if getattr(cls, name) is ours[name]} for twins in _HOOKS)
+        cls._missing_twins = frozenset().union(*(names for names in kept if len(names) == 1))
 
     def wrap_model_call(
         self,
@@ -189,26 +202,7 @@ class DirectReturnMiddleware(AgentMiddleware[DirectReturnState, Any, Any]):
     ) -> ModelResponse[Any] | ExtendedModelResponse[Any]:
         """Answer or make calls in the model's place if the round allows it, or call the model."""
         self._require_twin("wrap_model_call")
-        options, verdict = self._options, None
-        if round_ := read_request(request, options, self._arguments.is_widened):
-            proposal, vote = propose(round_, options), None
-            if options.decide and isinstance(proposal, Answer):
-                vote = vote_of(options.decide, _view(round_, proposal, request))
-            verdict = conclude(round_, options, proposal, vote)
-            events.report(verdict)
-            events.warn_of_raw_json(verdict, options)
-            if verdict.action:
-                message = own_message(verdict.action, verdict)
-                stream_message(message, request.model)
-                return own_response(message, verdict, watch(message, request, options, round_))
-        marks = marks_for_model(verdict) if verdict else {}
-        sent = self._for_model(request, marks)
-        with calling_model(request, verdict):
-            try:
-                response = handler(sent)
-            except TypeError as error:
-                response = handler(self._without_our_tools(sent, request, error))
-        return self._passed_on(response, sent, marks, round_)
+        return finish(self._model_hook(request, handler, Mode.SYNC))
 
     async def awrap_model_call(
         self,
@@ -217,40 +211,21 @@ class DirectReturnMiddleware(AgentMiddleware[DirectReturnState, Any, Any]):
     ) -> ModelResponse[Any] | ExtendedModelResponse[Any]:
         """Like `wrap_model_call`, in an async run."""
         self._require_twin("awrap_model_call")
-        options, verdict = self._options, None
-        if round_ := read_request(request, options, self._arguments.is_widened):
-            proposal, vote = await _unblocked(propose, round_, options), None
-            if options.decide and isinstance(proposal, Answer):
-                vote = await avote_of(options.decide, _view(round_, proposal, request))
-            verdict = await _unblocked(conclude, round_, options, proposal, vote)
-            await events.areport(verdict)
-            events.warn_of_raw_json(verdict, options)
-            if verdict.action:
-                message = own_message(verdict.action, verdict)
-                await astream_message(message, request.model)
-                return own_response(message, verdict, watch(message, request, options, round_))
-        marks = marks_for_model(verdict) if verdict else {}
-        sent = self._for_model(request, marks)
-        with calling_model(request, verdict):
-            try:
-                response = await handler(sent)
-            except TypeError as error:
-                response = await handler(self._without_our_tools(sent, request, error))
-        return self._passed_on(response, sent, marks, round_)
+        return await self._model_hook(request, handler, Mode.ASYNC)
 
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], ToolResult]
     ) -> ToolResult:
         """Run a call without the trigger's arguments, and mark its result with what really ran."""
         self._require_twin("wrap_tool_call")
-        return run_call(self._arguments.strip(request), handler, self._options)
+        return finish(run_call(self._arguments.strip(request), handler, self._options, Mode.SYNC))
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[ToolResult]]
     ) -> ToolResult:
         """Like `wrap_tool_call`, in an async run."""
         self._require_twin("awrap_tool_call")
-        return await arun_call(self._arguments.strip(request), handler, self._options)
+        return await run_call(self._arguments.strip(request), handler, self._options, Mode.ASYNC)
 
     def _require_twin(self, hook: str) -> None:
         if hook in self._missing_twins:
@@ -260,66 +235,129 @@ class DirectReturnMiddleware(AgentMiddleware[DirectReturnState, Any, Any]):
                 "and stream(), and async hooks serve ainvoke() and astream()."
             )
 
-    def _for_model(self, request: ModelRequest[Any], marks: dict[str, object]) -> ModelRequest[Any]:
-        options, tools = self._options, request.tools
-        if self._unchecked_names:
-            warn_of_misspelt_names(
-                self._unchecked_names, filter(None, map(name_of, tools)), options
+    async def _model_hook(
+        self, request: ModelRequest[Any], handler: Handler, mode: Mode
+    ) -> Response:
+        options = self._options
+        if options.history == "omit":  # At once, so that later middleware does not read it either.
+            request = request.override(messages=with_returns_omitted(request.messages))
+
+        async def hook(arrived: ModelRequest[Any], call_model: Handler) -> Said:
+            restored = with_the_question(arrived) if options.follow else None
+            arrived = restored or arrived
+            round_ = read_request(arrived, options, self._arguments.is_widened)
+            if round_ and not (restored and round_.was_returned):
+                is_last = call_model is handler
+                round_ = replace(round_, is_swapped=arrived.model is not request.model)
+                running.decision = decision = await self._decide(round_, arrived, is_last, mode)
+                await events.report(decision, mode)
+                if decision.action:
+                    message = own_message(decision.action, decision)
+                    await stream_message(message, arrived.model, mode)
+                    structured = getattr(decision.action, "structured", None)
+                    return ModelResponse([message], structured), watch(
+                        message, arrived, options, round_
+                    )
+            return await self._call_model(arrived, call_model, running.decision, mode)
+
+        with calling_model(request) as running:
+            return with_update(*await innermost(hook, request, handler, mode))
+
+    async def _decide(
+        self, round_: RoundFacts, request: ModelRequest[Any], is_last: bool, mode: Mode
+    ) -> Decision:
+        options, check = self._options, None
+
+        async def unblocked(judge: Callable[..., _T], *arguments: object) -> _T:
+            if mode is Mode.SYNC or round_.size <= _QUICK_SIZE:
+                return judge(*arguments)
+            return await run_in_executor(None, judge, *arguments)
+
+        outcome = await unblocked(propose, round_, options)
+        if isinstance(outcome, Answer) and outcome.structured is not None and not is_last:
+            outcome = Declined(Reason.RESPONSE_FORMAT)  # Later middleware would not see the value.
+        if isinstance(outcome, Answer):
+            view = options.decide and _view(round_, outcome, request)
+            vote = await vote_of(options.decide, view, mode) if options.decide and view else None
+            outcome = settle(round_, outcome, vote)
+        if isinstance(outcome, Steps) and outcome.is_action and not await _is_stored(mode):
+            outcome = Declined(Reason.UNSAVED)
+        if isinstance(outcome, Answer | Steps):
+            checks = Checks(self._memory)
+            checker = Checker(request.model, round_.exchanges[0].message, options, checks)
+            confirmed: Any = await unblocked(confirm, outcome, checks)
+            if isinstance(confirmed, NeedsCheck):
+                check = await checker.ask(confirmed.questions, mode)
+                confirmed = await unblocked(confirm, outcome, checks)
+            if not all(isinstance(ground, str) for ground in outcome.grounds):
+                checker.say_if_missing()
+            outcome = Declined(Reason.UNCHECKED) if isinstance(confirmed, NeedsCheck) else confirmed
+        return replace(await unblocked(conclude, round_, options, outcome), check=check)
+
+    async def _call_model(
+        self, request: ModelRequest[Any], handler: Handler, decision: Decision | None, mode: Mode
+    ) -> Said:
+        options, keys = self._options, marker_keys(request.messages)
+        marks = marks_for_model(decision) | check_mark(decision) if decision else {}
+        messages = for_model(request.messages, request.state["messages"], marks, keys, options)
+        self._warn_of_names(request)
+        if UNOFFERED_KEY not in keys:
+            sent = _overridden(request, self._offered(request), messages)
+            try:
+                response = await mode.result(handler(sent))
+            except Exception as error:
+                if not (options.changes_tools and _upstream.is_due_to_our_tools(error)):
+                    raise
+                events.logger.warning("The model refused our tools. This thread goes on without.")
+                keys.add(UNOFFERED_KEY)
+        if UNOFFERED_KEY in keys:
+            marks[UNOFFERED_KEY] = True
+            sent = _overridden(request, offered(request.tools, ()), messages)
+            response = await mode.result(handler(sent))
+        message, *results = response.result
+        update = watch(message, sent, options) | free_call(
+            message, sent, decision.round if decision else None, options
+        )
+        if decision and SHADOW_KEY in marks:
+            update[RETURNED_KEY] = decision.round.id
+        if marks:
+            marked = message.model_copy(
+                update={"response_metadata": message.response_metadata | marks}
             )
-        known = run_notes().tools.keys() if options.follow else None  # Once a tool has run.
-        if known and not known >= options.tools_in_rules:
-            warn_of_idle_rules({*known, *map(name_of, tools)}, options)
+            response = replace(response, result=[marked, *results])
+        return response, update
+
+    def _offered(self, request: ModelRequest[Any]) -> list[Any]:
+        options, tools = self._options, request.tools
         # A structured response is the model's to write, so it is offered no way to ask.
         may_ask = request.response_format is None
         if self._own_tools:
             own = [tool for tool in self._own_tools if may_ask or options.is_chain(tool.name)]
             tools = offered(tools, own)
-        if may_ask and options.trigger == "argument":
-            tools = self._arguments.widen(tools)
-        messages = for_model(request.messages, request.state["messages"], marks, options)
-        if tools is request.tools and messages is request.messages:
-            return request
-        return request.override(tools=tools, messages=messages)
+        return self._arguments.widen(tools) if may_ask and options.trigger == "argument" else tools
 
-    def _passed_on(
-        self,
-        response: ModelResponse[Any],
-        sent: ModelRequest[Any],
-        marks: dict[str, object],
-        round_: RoundFacts | None,
-    ) -> Response:
-        message = response.result[0] if response.result else None
-        if not isinstance(message, AIMessage):
-            return response
-        update = watch(message, sent, self._options)
-        if round_ and SHADOW_KEY in marks:
-            update[RETURNED_KEY] = round_.id
-        return model_response(response, marks, update)
-
-    def _without_our_tools(
-        self, sent: ModelRequest[Any], request: ModelRequest[Any], error: TypeError
-    ) -> ModelRequest[Any]:
-        """Give the request to try again if our placeholders broke the model's client."""
-        if not (self._options.teaches_placeholders and _upstream.choked_on_placeholder(error)):
-            raise error
-        events.logger.warning("The model's client could not read a placeholder. Asking again.")
-        return sent.override(tools=offered(request.tools, ()))
+    def _warn_of_names(self, request: ModelRequest[Any]) -> None:
+        options = self._options
+        if options.named_tools:
+            warn_of_misspelt_names(frozenset(map(name_of, request.tools)), options)
+        known = run_notes().tools.keys() if options.follow else None  # Once a tool has run.
+        if known and not known >= options.tools_in_rules:
+            warn_of_idle_rules({*known, *map(name_of, request.tools)}, options)
 
 
-def _around(theirs: Callable[..., Any], ours: Callable[..., Any]) -> Callable[..., Any]:
-    def hook(self: object, request: ToolCallRequest, handler: object) -> Any:
-        return theirs(self, request, partial(ours, self, handler=handler))
-
-    async def async_hook(self: object, request: ToolCallRequest, handler: object) -> Any:
-        return await hook(self, request, handler)
-
-    return wraps(theirs)(async_hook if inspect.iscoroutinefunction(ours) else hook)
+def _overridden(
+    request: ModelRequest[Any], tools: list[Any], messages: list[Any]
+) -> ModelRequest[Any]:
+    is_same = tools is request.tools and messages is request.messages
+    return request if is_same else request.override(tools=tools, messages=messages)
 
 
-async def _unblocked(judge: Callable[..., _T], round_: RoundFacts, *arguments: object) -> _T:
-    if round_.size <= _QUICK_SIZE:
-        return judge(round_, *arguments)
-    return await run_in_executor(None, judge, round_, *arguments)
+async def _is_stored(mode: Mode) -> bool:
+    """Wait for the last checkpoint. A model call would have given it the time."""
+    pending = _upstream.checkpoints_being_stored()
+    if pending and not pending[0].done():
+        await mode.call(futures.wait, asyncio.wait, pending, timeout=_CHECKPOINT_WAIT)
+    return pending is not None and all(put.done() and not put.exception() for put in pending)
 
 
 def _view(round_: RoundFacts, answer: Answer, request: ModelRequest[Any]) -> ToolRound:

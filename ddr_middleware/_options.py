@@ -3,15 +3,16 @@
 import inspect
 import logging
 import re
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, Literal
 
 from langchain_core.messages import ToolCall, ToolMessage
+from langchain_core.runnables import Runnable
 
-from ddr_middleware._decision.guess import looks_failed
+from ddr_middleware._checks.errors import looks_failed
 from ddr_middleware._round.rules import Rule
 from ddr_middleware._stored import CHAIN_NAME
 from ddr_middleware._upstream import undispatched
@@ -23,7 +24,7 @@ SIGNAL_NAME = "return_direct"
 BOOKKEEPING_TOOLS = ("write_todos", "tool_search")
 EVERY_TOOL = "*"
 
-Formatter = Callable[[ToolCall, ToolMessage], str]
+Formatter = Callable[[ToolCall, ToolMessage], str] | Sequence[str] | Literal[False] | None
 Condition = Mapping[str, object] | Callable[[ToolMessage], object] | Literal[True]
 
 
@@ -41,7 +42,8 @@ class Options:
     decide: "Decide | None" = None
     failed: Callable[[ToolMessage], bool] = looks_failed
     succeeded: Mapping[str, Condition] = field(default_factory=dict)
-    formatters: Mapping[str, Formatter | None] = field(default_factory=dict)
+    checker: Runnable[Any, Any] | bool = True
+    formatters: Mapping[str, Formatter] = field(default_factory=dict)
     history: Literal["once", "keep", "omit"] = "once"
     shadow: bool = False
     tool_name: str = SIGNAL_NAME
@@ -62,9 +64,15 @@ class Options:
         require(
             "formatters",
             self.formatters,
-            _is_by_name(self.formatters, lambda entry: entry is None or _is_sync(entry)),
+            _is_by_name(self.formatters, _is_formatter),
             "a mapping from tool names, or '*', to sync functions of (ToolCall, ToolMessage), "
-            "such as {'*': as_markdown}, or to None",
+            "such as {'*': as_markdown}, to lists of fields, to False or to None",
+        )
+        require(
+            "checker",
+            self.checker,
+            isinstance(self.checker, bool | Runnable),
+            "True, False, a chat model or a 'provider:name' string",
         )
         require(
             "tool_name",
@@ -90,14 +98,18 @@ class Options:
         return self.chain or (self.trigger is not None and self.has_replies)
 
     @property
+    def changes_tools(self) -> bool:
+        return self.chain or self.trigger is not None
+
+    @property
     def makes_calls(self) -> bool:
         return self.chain or bool(self.follow)
 
-    @property
+    @cached_property
     def named_tools(self) -> frozenset[str]:
         listed = () if isinstance(self.reply, bool) else self.reply
         by_name = (self.succeeded, self.formatters, self.follow)
-        return self.read_only.union(listed, self.allow or (), *by_name)
+        return self.read_only.union(listed, self.allow or (), *by_name) - {EVERY_TOOL}
 
     @cached_property
     def tools_in_rules(self) -> frozenset[str]:
@@ -156,25 +168,32 @@ def tool_names(option: str, value: Iterable[str], also: str = "") -> frozenset[s
     return frozenset(names)
 
 
-def warn_of_misspelt_names(unchecked: set[str], offered: Iterable[str], options: Options) -> None:
+def warn_of_misspelt_names(offered: frozenset[str | None], options: Options) -> None:
     """Warn once of each name that is no tool's, if a tool has one like it.
 
     Any other may be a tool that a selector holds back, or another agent's.
     """
-    tools = {name for name in offered if not options.is_ours(name)}
-    by_lower_case = {name.lower(): name for name in tools}
-    for name in sorted(unchecked.copy()) if tools else ():
-        unchecked.discard(name)
-        # Lookups are often held back, and alike: `get_user` is no slip for `get_order`.
-        likeness = 0.8 if name in options.read_only else 0.6
-        nearest = get_close_matches(name.lower(), by_lower_case, n=1, cutoff=likeness)
-        if name not in tools and nearest:
-            options.warn_once(
-                name,
-                "An option names the tool %r, which the model was not offered. Did you mean %r?",
-                name,
-                by_lower_case[nearest[0]],
+    for name, meant in _misspelt(options.named_tools, options.read_only, offered):
+        if not options.is_ours(meant):
+            message = (
+                "An option names the tool %r, which the model was not offered. Did you mean %r?"
             )
+            options.warn_once(name, message, name, meant)
+
+
+@lru_cache(maxsize=256)  # It is asked before every model call.
+def _misspelt(
+    names: frozenset[str], lookups: frozenset[str], tools: frozenset[str | None]
+) -> list[tuple[str, str]]:
+    by_lower_case = {tool.lower(): tool for tool in tools if tool}
+    return [
+        (name, by_lower_case[nearest])
+        for name in sorted(names - tools)
+        # Lookups are often held back, and alike: `get_user` is no slip for `get_order`.
+        for nearest in get_close_matches(
+            name.lower(), by_lower_case, n=1, cutoff=0.8 if name in lookups else 0.6
+        )
+    ]
 
 
 def warn_of_idle_rules(tools: Set[str | None], options: Options) -> None:
@@ -201,6 +220,13 @@ def _is_condition(value: object) -> bool:
 
     is_fields = _is_by_name(value, can_hold)
     return value is True or _is_sync(value) or (is_fields and bool(value))
+
+
+def _is_formatter(value: object) -> bool:
+    is_list = (
+        isinstance(value, list | tuple) and value and all(isinstance(f, str) and f for f in value)
+    )
+    return value is None or value is False or _is_sync(value) or bool(is_list)
 
 
 def _is_sync(function: object) -> bool:

@@ -12,11 +12,15 @@ from typing import Literal, TypeGuard, cast
 
 from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, ToolCall, ToolMessage
 
+from ddr_middleware._checks.errors import looks_failed
+from ddr_middleware._checks.memory import Memory
+from ddr_middleware._checks.question import Question, Verdict
+from ddr_middleware._checks.request import messages_for
+from ddr_middleware._checks.review import Checks, NeedsCheck
 from ddr_middleware._decision.follow_ups import MAX_FOLLOW_UPS, MAX_LEVELS
-from ddr_middleware._decision.guess import fails_shown
-from ddr_middleware._decision.outcomes import Answer, Declined
-from ddr_middleware._decision.safety import passing_objections
-from ddr_middleware._decision.verdict import answer_for, guarded, settle
+from ddr_middleware._decision.outcomes import Answer
+from ddr_middleware._decision.safety import grounds_to_act, passing_objections
+from ddr_middleware._decision.verdict import answer_for, confirm, guarded, settle
 from ddr_middleware._middleware import DirectReturnMiddleware
 from ddr_middleware._offer.arguments import ArgumentTrigger
 from ddr_middleware._offer.folding import Folder, not_run, step_heading
@@ -28,6 +32,7 @@ from ddr_middleware._results.fields import Place, as_text, content_data, walk
 from ddr_middleware._results.reprs import read_repr
 from ddr_middleware._results.text import SEPARATOR, excerpt, text_of
 from ddr_middleware._round.asking import Ask, sets_flag
+from ddr_middleware._round.declined import Declined
 from ddr_middleware._round.facts import Exchange, RoundFacts
 from ddr_middleware._round.messages import read_round
 from ddr_middleware._round.plan import BadChainError, Plan, Step, chain_calls, read_plan
@@ -36,6 +41,7 @@ from ddr_middleware._stored import (
     ARGUMENTS,
     CHAIN_NAME,
     CHAIN_RESULT,
+    CHECK_KEY,
     DECLINED_KEY,
     FLAG_ARGUMENT,
     FOLLOW_KEY,
@@ -124,7 +130,9 @@ class Replay:
         # Without the earlier messages, or a long turn would be read again for each of its rounds.
         alone = tuple(replace(e, conversation=(), index=0) for e in self._round.exchanges)
         round_ = replace(self._round, exchanges=alone)
-        return guarded(lambda: next(passing_objections(round_, self._options, to_act=True), None))
+        objections = passing_objections(round_, self._options, to_act=True)
+        found = guarded(lambda: next(objections, None) or grounds_to_act("", round_, self._options))
+        return found if isinstance(found, Declined) else None
 
 
 def options_of(middleware: DirectReturnMiddleware) -> Options:

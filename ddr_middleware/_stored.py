@@ -16,7 +16,7 @@ ANSWER_KEY = "direct_return"
 REPEATS_KEY = "direct_return_repeats"
 SHADOW_KEY = "direct_return_shadow"
 RESULT_KEY = "direct_result"
-SHADOW_ANSWER_KEY = "direct_return_shadow_answer"
+SHADOW_ANSWER_KEY = "direct_return_shadow_answer"  # Only threads before 0.4.0 have it.
 DECLINED_KEY = "direct_return_declined"
 STEP_KEY = "direct_return_step"
 RAN_KEY = "direct_return_ran"
@@ -24,10 +24,15 @@ RAN_FOR_KEY = "direct_return_ran_for"
 UNSAID_KEY = "direct_return_reply_unsaid"
 FOLLOW_KEY = "direct_return_follow"
 SHADOW_FOLLOW_KEY = "direct_return_shadow_follow"
+CHECK_KEY = "direct_return_check"
+RESUMED_KEY = "direct_return_resumed"
+TEXT_SUM_KEY = "direct_return_text_sum"
+UNOFFERED_KEY = "direct_return_unoffered"
 
 # In a step's `additional_kwargs`, which leaves its `response_metadata` as programs know it.
 STEP_NUMBERS_KEY = "direct_return_step_numbers"
 STEP_JUDGED_KEY = "direct_return_step_judged"
+STEP_CONFIRMED_KEY = "direct_return_step_confirmed"
 
 # In the agent's state.
 RETURNED_KEY = "direct_return_round"
@@ -36,6 +41,7 @@ WATCHED_KEY = "direct_return_watched"
 CHAIN_KEY = "direct_return_chain"
 OFFERED_KEY = "direct_return_offered"
 RUN_KEY = "direct_return_run"
+UNCOUNTED_KEY = "direct_return_uncounted"
 
 # In a tool's `metadata`.
 RELIABLE_KEY = "status_is_reliable"
@@ -57,6 +63,7 @@ UNSAID = "[Your return_direct_reply was not shown to the user.]"
 REPEATED_ANSWER = "[The tool output above was shown to the user.]"
 OMITTED_ANSWER = "[The user got the answer directly. Its text is omitted here.]"
 OMITTED_RESULT = "[Output omitted.]"
+TRIMMED = "[It ran. Its output is no longer shown.]"
 BAD_CHAIN = "Error: no step ran. {} Mend the chain and call it again."
 TOO_EARLY = "Error: not accepted beside a chain, which did not run. Make the calls first."
 PLACEHOLDER_REFUSAL = (
@@ -68,6 +75,15 @@ PLACEHOLDER_REFUSAL = (
 FOLLOW_UP_CHARACTERS = 50_000
 
 Trigger = Literal["tool", "argument", "result", "decide"]
+
+
+class Confirmed(StrEnum):
+    """How a result passed, from the cheapest way to the dearest."""
+
+    STATED = "stated"
+    PLAIN = "plain"
+    REMEMBERED = "remembered"
+    CHECKED = "checked"
 
 
 class Reason(StrEnum):
@@ -112,6 +128,12 @@ class Reason(StrEnum):
     RECURSION_LIMIT = "the run is close to its limit of steps"
     SERVER_TOOL_PENDING = "a tool that the provider runs has yet to give its result"
     AFTER_FOLLOW_UPS = "the request may mean the output of a follow-up"
+    UNCHECKED = "no check could confirm a result"
+    UNREAD_LOOKUP = "the reply would hide the result of a lookup"
+    MADE_UP = "the reply holds an identifier that is nowhere in the conversation"
+    UNFIT = "an output is not fit to show"
+    MODEL_SWAPPED = "middleware listed later chose another model"
+    UNSAVED = "the last checkpoint has not been stored yet"
 
     @property
     def code(self) -> str:
@@ -211,6 +233,11 @@ def run_marker(
 def origin(thread_id: object, asking: BaseMessage) -> int:
     """Tell a call from its twin in another thread or turn, whose result a cache may copy."""
     return zlib.crc32(f"{thread_id} {asking.id}".encode(errors="replace"))
+
+
+def text_sum(result: ToolMessage) -> int:
+    """A checksum that tells whether a result's text is still as its tool gave it."""
+    return zlib.crc32(result.text.encode(errors="replace"))
 
 
 def ran(result: ToolMessage) -> dict[str, Any]:

@@ -2,22 +2,25 @@
 
 import inspect
 import re
+import sys
 import traceback
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import UTC, datetime
-from typing import Any, TypeVar
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
 
-from langchain.agents.middleware import ToolCallRequest
+from langchain.agents.middleware import ToolCallLimitMiddleware
 from langchain.agents.structured_output import AutoStrategy, ProviderStrategy, ToolStrategy
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
+from langchain_core.runnables import Runnable, RunnableBinding, RunnableWithFallbacks
 from langchain_core.runnables.config import RunnableConfig, var_child_runnable_config
 from langchain_core.tools import BaseTool
-from langgraph.prebuilt.tool_node import ToolInvocationError
 from langsmith import get_current_run_tree
 
-from ddr_middleware._results.text import text_of
+from ddr_middleware._stored import UNCOUNTED_KEY
 
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
 _Message = TypeVar("_Message", bound=BaseMessage)
 
 MCP_ARTIFACT_PATH = ("structured_content",)
@@ -30,6 +33,9 @@ _LARGE_RESULT_STUB = "Tool result too large"
 _PAGE_HEADER = re.compile(r"^@@ lines \d++-\d++", re.MULTILINE)
 # Its search and shell tools close an output that they cut short with advice to the model.
 _CUTTING_TOOLS = ("grep", "glob", "ls", "execute")
+_SHELL_CUT = re.compile(
+    r"^\.\.\. Output truncated at \d++ (?:lines|bytes) \(observed", re.MULTILINE
+)
 _CUT_SHORT = re.compile(
     r"^(?:Note: the search stopped early|Note: some directories could not be read"
     r"|\[Output (?:was truncated due|exceeded the capture))|\[results truncated, try being",
@@ -58,24 +64,140 @@ _NORMAL_ENDING = re.compile(
 )
 
 
-class _HandledToolError(ToolInvocationError):
-    """Outer middleware sees an exception and may retry. The tool node then makes it a result."""
+# Settings of a model that would give a side call tools, a format, or the provider's own thread.
+_AGENTS_SETTINGS = frozenset(
+    {
+        *("tools", "tool_choice", "tool_config", "toolConfig", "parallel_tool_calls", "functions"),
+        *("mcp_servers", "container", "cached_content", "response_format", "response_schema"),
+        *("conversation", "previous_response_id", "previous_interaction_id"),
+    }
+)
+_SETTINGS_FIELDS = ("model_kwargs", "extra_body", "additional_model_request_fields")
+# Where LangChain runs the model or a tool, once all middleware has had its say.
+_INNERMOST = {
+    "langchain.agents.factory": ("_execute_model_sync", "_execute_model_async", "_get_bound_model"),
+    "langgraph.prebuilt.tool_node": ("execute", "_execute_tool_sync", "_execute_tool_async"),
+}
 
-    def __init__(self, message: str) -> None:
-        self.message = message
 
-    def __str__(self) -> str:
-        return self.message
+def _or_else(fallback: Any) -> Callable[[Callable[_P, _T]], Callable[_P, _T]]:
+    """Guard a use of private API. If that is gone, the fallback leads to the model's answering."""
+
+    def guard(function: Callable[_P, _T]) -> Callable[_P, _T]:
+        @wraps(function)
+        def guarded(*args: _P.args, **kwargs: _P.kwargs) -> Any:
+            try:
+                return function(*args, **kwargs)
+            except (AttributeError, ImportError, KeyError):
+                return fallback
+
+        return guarded
+
+    return guard
 
 
-def handled(error: Exception, message: str) -> Exception:
-    """Give an error that ends no run, and that a retry's `retry_on` still takes for this one."""
+def is_innermost(handler: object) -> bool:
+    """Whether a hook's handler is LangChain's own, so that no middleware is listed after ours."""
+    names = _INNERMOST.get(getattr(handler, "__module__", ""), ())
+    return getattr(handler, "__name__", None) in names
+
+
+def with_stand_in(request: _T, name: str, methods: Callable[[_T], dict[str, Any]]) -> _T:
+    """A copy of a request in which LangChain alone finds a stand-in for the model or the tool.
+
+    Later middleware sees the real one, and may change the request as it likes. `methods` gets the
+    request as it arrives, and gives the methods in which the stand-in differs.
+    """
+
+    def read(self: Any) -> object:
+        real, reader = vars(self)[name], sys._getframe(1)
+        is_langchains = reader.f_code.co_name in _INNERMOST.get(
+            reader.f_globals.get("__name__", ""), ()
+        )
+        return _StandIn(real, methods(self)) if is_langchains and real is not None else real
+
+    # `request.override` keeps the class, and so the property.
+    attribute = property(read, lambda self, value: vars(self).__setitem__(name, value))
+    copy: _T = object.__new__(type(type(request).__name__, (type(request),), {name: attribute}))
+    vars(copy).update(vars(request))
+    return copy
+
+
+class _StandIn:
+    def __init__(self, real: object, methods: dict[str, Any]) -> None:
+        vars(self).update(methods, _real=real)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._real, name)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return type(self._real)
+
+
+@_or_else(None)
+def settle_content(result: object) -> None:
+    """Give a tool's result the content that the tool node is about to give it."""
+    from langgraph.prebuilt.tool_node import msg_content_output
+
+    if isinstance(result, ToolMessage):
+        result.content = msg_content_output(result.content)  # type: ignore[assignment]
+
+
+@_or_else(None)
+def handled(error: Exception, message: str) -> Exception | None:
+    """An error that the tool node makes a result of, and that a retry still takes for this one."""
+    from langgraph.prebuilt.tool_node import ToolInvocationError
+
+    members = {"__init__": lambda self: None, "__str__": lambda self: message}
     try:
-        twin: Exception = type(type(error).__name__, (_HandledToolError, type(error)), {})(message)
-    except TypeError:  # Not every class can be subclassed, or made from a message.
-        twin = _HandledToolError(message)
+        twin = type(type(error).__name__, (ToolInvocationError, type(error)), members)()
+    except TypeError:  # Not every class can be subclassed, or made with no arguments.
+        twin = type(type(error).__name__, (ToolInvocationError,), members)()
     vars(twin).update(vars(error), message=message)
-    return twin
+    return twin  # type: ignore[no-any-return]
+
+
+@_or_else(None)
+def spare_our_calls_from_limits() -> None:
+    """Make a limit on all tool calls pass over those that the running graph lists as ours.
+
+    Crediting the limit's counters would not do. A pause for review loses the run's counter, and a
+    credit for a call that is then blocked lets one of the model's through.
+    """
+    counts = ToolCallLimitMiddleware._matches_tool_filter
+
+    @wraps(counts)
+    def counts_unless_ours(self: Any, call: ToolCall) -> bool:
+        ours = graph_value(UNCOUNTED_KEY, None) if self.tool_name is None else None
+        return counts(self, call) and f"{call['name']} {call['id']}" not in (ours or ())
+
+    if not hasattr(counts, "__wrapped__"):
+        ToolCallLimitMiddleware._matches_tool_filter = counts_unless_ours  # type: ignore[assignment]
+
+
+def model_call_credit(state: Mapping[str, Any]) -> dict[str, int]:
+    """The update that offsets `ModelCallLimitMiddleware`'s counting a message of ours."""
+    counters = ("thread_model_call_count", "run_model_call_count")
+    return {key: state.get(key, 0) - 1 for key in counters} if counters[0] in state else {}
+
+
+def without_tools_or_thread(model: Runnable[Any, Any]) -> Runnable[Any, Any]:
+    """A model for a side call. What the developer bound to it or built into it travels along."""
+
+    def kept(settings: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in settings.items() if name not in _AGENTS_SETTINGS}
+
+    own = getattr(model, "__dict__", {})
+    changes: dict[str, Any] = {name: None for name in _AGENTS_SETTINGS if own.get(name)}
+    for name in (*_SETTINGS_FIELDS, "kwargs"):
+        if isinstance(own.get(name), dict) and kept(own[name]) != own[name]:
+            changes[name] = kept(own[name])
+    if isinstance(model, RunnableBinding):
+        changes["bound"] = without_tools_or_thread(model.bound)
+    if isinstance(model, RunnableWithFallbacks):
+        changes["runnable"], *changes["fallbacks"] = map(without_tools_or_thread, model.runnables)
+    return model.model_copy(update=changes) if changes else model  # type: ignore[attr-defined]
 
 
 def edited_call_ids(state: Mapping[str, Any]) -> Collection[str]:
@@ -98,6 +220,7 @@ def is_stand_in(result: ToolMessage) -> bool:
     return (
         "lc_source" in result.additional_kwargs
         or (result.name in _CUTTING_TOOLS and _CUT_SHORT.search(text[-_NOTICE_REACH:]) is not None)
+        or _SHELL_CUT.search(text[-_NOTICE_REACH:]) is not None
         or text.startswith(_LARGE_RESULT_STUB)
         or (result.name == "read_file" and _PAGE_HEADER.search(text, 0, _NOTICE_REACH) is not None)
     )
@@ -110,8 +233,8 @@ def is_printed_document(text: str) -> bool:
 
 def undispatched(name: str, arguments: dict[str, Any]) -> tuple[object, object]:
     """Give a call's name and arguments as they are once `ToolSearchMiddleware` has unwrapped it."""
-    if name == "call_tool":
-        return arguments.get("name"), arguments.get("arguments") or {}
+    if name == "call_tool" and {"name"} <= arguments.keys() <= {"name", "arguments"}:
+        return arguments["name"], arguments.get("arguments") or {}
     return name, arguments
 
 
@@ -121,38 +244,21 @@ def ended_normally(message: AIMessage) -> bool:
     return all(_NORMAL_ENDING.fullmatch(str(ending or "")) for ending in endings)
 
 
-def met_a_reviewer(request: ToolCallRequest) -> bool:
-    """Tell whether a person edited the running call, or answered a pause in it."""
-    scratchpad = request.runtime.config.get("configurable", {}).get("__pregel_scratchpad")
-    was_resumed = bool(getattr(scratchpad, "resume", True))
-    return was_resumed or request.tool_call["id"] in edited_call_ids(request.state)
+@_or_else(True)
+def was_resumed(config: RunnableConfig) -> bool:
+    """Whether a person has answered a pause in the running task."""
+    return bool(config["configurable"]["__pregel_scratchpad"].resume)
 
 
-def withheld_from_model(results: Sequence[ToolMessage], sent: Sequence[BaseMessage]) -> set[str]:
-    """Give the calls from whose result outer middleware took text for this request alone.
-
-    That may be a redaction, which the stored result would undo.
-    """
-    # A list for each id, since some providers give a lone signal the id of the call before it.
-    pending: dict[str, list[ToolMessage]] = {}
-    withheld = set()
-    for result in results:
-        pending.setdefault(result.tool_call_id, []).append(result)
-    for message in reversed(sent):
-        if not pending:
-            break
-        if not isinstance(message, ToolMessage) or message.tool_call_id not in pending:
-            continue
-        result = pending[message.tool_call_id].pop()
-        if not pending[message.tool_call_id]:
-            del pending[message.tool_call_id]
-        # Context editing clears results to save tokens, not to hide them.
-        if result.content == message.content or "context_editing" in message.response_metadata:
-            continue
-        stored = text_of(result)
-        if stored is None or stored not in (text_of(message) or ""):
-            withheld.add(result.tool_call_id)
-    return withheld
+@_or_else(None)
+def pauses_so_far(config: RunnableConfig) -> list[str] | None:
+    """A reading that changes when the running task gets past an `interrupt()`, or a subgraph's."""
+    settings = config["configurable"]
+    counters = [settings["__pregel_scratchpad"].interrupt_counter]
+    if settings.get("__pregel_resuming"):
+        counters.append(settings["__pregel_scratchpad"].subgraph_counter)
+    # To call a counter would advance it.
+    return [repr(counter._counter and counter._counter.__self__) for counter in counters]
 
 
 def is_redaction(text: str) -> bool:
@@ -204,15 +310,18 @@ def with_content(result: _Message, content: str | list[Any]) -> _Message:
     return result.model_copy(update={"content": content})
 
 
-def choked_on_placeholder(error: Exception) -> bool:
-    """Recognise `ChatOllama` reading an argument such as `{{1}}` as a Python set of sets."""
-    frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
-    return isinstance(error, TypeError) and any(
-        frame.f_code.co_name == "literal_eval" for frame in frames
-    )
+def is_due_to_our_tools(error: Exception) -> bool:
+    """Recognise an error that the same request would not meet without our tools.
+
+    Claude refuses a thread whose tools have changed, and `ChatOllama` reads an argument such as
+    `{{1}}` as a Python set of sets.
+    """
+    frames = (frame.f_code.co_name for frame, _ in traceback.walk_tb(error.__traceback__))
+    is_ollamas = isinstance(error, TypeError) and "literal_eval" in frames
+    return is_ollamas or "bound to a different conversation" in str(error)
 
 
-def mcp_source(tool: BaseTool) -> object:
+def mcp_source(tool: object) -> object:
     """Find the MCP tool behind a tool, which LangChain's adapters keep only in a closure."""
     function = getattr(tool, "coroutine", None)
     held = inspect.getclosurevars(function).nonlocals if inspect.isfunction(function) else {}
@@ -241,7 +350,7 @@ def schemas_of(response_format: Any) -> list[Any]:
 
 
 def is_streaming_handler(handler: object) -> bool:
-    # Imported late: if the class goes, we lose the chunk, and LangGraph streams the message whole.
+    # If the class goes, a check raises before it can stream, and an answer is streamed whole.
     from langchain_core.tracers._streaming import _StreamingCallbackHandler
 
     return isinstance(handler, _StreamingCallbackHandler)
@@ -254,26 +363,31 @@ def add_to_trace(name: str, data: dict[str, Any]) -> None:
         span.add_metadata({name: data})  # Its export to OpenTelemetry drops events.
 
 
-def graph_value(key: str, config: RunnableConfig | None) -> object:
-    """Read a key of the running graph's state, whatever copy of that a hook was handed."""
-    with suppress(KeyError):
-        return (config["configurable"] if config else _configurable())["__pregel_read"](key)
-    return None
+@_or_else(None)
+def graph_value(key: str, config: RunnableConfig | None) -> Any:
+    """A key of the running graph's state, whatever copy of that a hook was handed."""
+    return (config["configurable"] if config else _configurable())["__pregel_read"](key)
 
 
-def graph_steps() -> tuple[int, int] | None:
-    """Give the number of the running step, and that of the last one that the limit allows."""
-    scratchpad = _configurable().get("__pregel_scratchpad")
-    return (scratchpad.step, scratchpad.stop - 1) if scratchpad else None
+@_or_else(None)
+def write_first(key: str, value: object) -> None:
+    """Write to the state ahead of whatever the running node gives."""
+    _configurable()["__pregel_send"]([(key, value)])
 
 
-def may_lose_checkpoints() -> bool:
-    """Tell whether the run has a checkpointer, and goes on without waiting for it."""
-    settings = _configurable()
-    return (
-        bool(settings.get("__pregel_checkpointer"))
-        and settings.get("__pregel_durability") != "sync"
-    )
+@_or_else((0, 0))
+def graph_steps() -> tuple[int, int]:
+    """The number of the running step, and that of the last one that the limit allows."""
+    scratchpad = _configurable()["__pregel_scratchpad"]
+    return scratchpad.step, scratchpad.stop - 1
+
+
+@_or_else(None)
+def checkpoints_being_stored() -> list[Any] | None:
+    """The future of the last checkpoint, if the run goes on without waiting for it."""
+    loop = _configurable()["__pregel_call"].keywords["schedule_task"].__self__
+    is_in_background = loop.checkpointer is not None and loop.durability == "async"
+    return [loop._put_checkpoint_fut] if is_in_background else []
 
 
 def _configurable() -> Mapping[str, Any]:

@@ -6,7 +6,7 @@ import math
 import re
 import threading
 import uuid
-from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, Self
@@ -22,10 +22,16 @@ from langchain_core.runnables import Runnable, RunnableLambda
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import BaseModel, PrivateAttr
 
+from ddr_middleware._checks.checker import being_asked
+from ddr_middleware._checks.question import Question
+from ddr_middleware._checks.request import QUIET_FAILURES
 from ddr_middleware._delivery.model_call import why_model_is_called
 from ddr_middleware._stored import CHAIN_NAME
 
 __all__ = ["ScriptedChatModel", "call", "chain"]
+
+_Verdict = str | Mapping[str, Any]
+_Verdicts = Mapping[str, _Verdict] | Callable[[ToolCall, str], _Verdict | None]
 
 _CHARACTERS_PER_TOKEN = 4
 
@@ -71,29 +77,47 @@ class ScriptedChatModel(BaseChatModel):
 
     _steps: Iterator[object] = PrivateAttr()
     _requests: list[_Request] = PrivateAttr(default_factory=list)
+    _checks: list[_Request] = PrivateAttr(default_factory=list)
+    _verdicts: _Verdicts = PrivateAttr()
+    _hint: str = PrivateAttr(default="")
     _lock: threading.Lock = PrivateAttr(default_factory=threading.Lock)
 
-    def __init__(self, script: Iterable[Any], **kwargs: Any) -> None:
+    def __init__(
+        self, script: Iterable[Any], *, verdicts: _Verdicts | None = None, **kwargs: Any
+    ) -> None:
         """Load the script.
 
         Args:
             script: The steps, which may be endless. A step is a text, a `call(...)`, a list of
                 those for one message, an `AIMessage`, or a function that takes the messages so
                 far and gives one of these.
+            verdicts: How it answers the middleware's checks, which use up no step. It is a dict by
+                tool name, where `"*"` serves all other tools, or a function of the call and the
+                result's text. A verdict is `"done"`, `"lookup"`, `"no"`, or a dict such as
+                `{"verdict": "done", "incidental": ["id"]}`. With none for a tool, a silent result
+                is done, a record is fit to show, and all else is `"no"`.
             **kwargs: The fields of `BaseChatModel`, such as `tags`.
         """
         if isinstance(script, str | dict | BaseMessage) or not isinstance(script, Iterable):
             raise ValueError(f"`script` must be a list of steps, such as ['Hi']; got {script!r}.")
+        if isinstance(verdicts, Mapping):
+            for verdict in verdicts.values():
+                _checked(verdict)
+        elif not (verdicts is None or callable(verdicts)):
+            raise ValueError(
+                f"`verdicts` must be a dict by tool name, or a function; got {verdicts!r}."
+            )
         # A global LLM cache would answer in the script's place.
         super().__init__(**{"cache": False, **kwargs})
-        self._steps = iter(script)
+        self._steps, self._verdicts = iter(script), verdicts or {}
 
     def __deepcopy__(self, memo: dict[int, Any] | None = None) -> Self:
         """Give a model that goes on from the same step, with a record of its own."""
         copy = self.__copy__()
         with self._lock:
             self._steps, copy._steps = itertools.tee(self._steps)
-            copy._requests, copy._lock = list(self._requests), threading.Lock()
+            copy._requests, copy._checks = list(self._requests), list(self._checks)
+            copy._lock = threading.Lock()
         vars(copy).update(deepcopy(vars(self), memo))
         return copy
 
@@ -101,6 +125,11 @@ class ScriptedChatModel(BaseChatModel):
     def requests(self) -> list[_Request]:
         """Each request so far, with its `messages`, `tools` (OpenAI's format) and `tool_names`."""
         return self._requests
+
+    @property
+    def checks(self) -> list[_Request]:
+        """Each check so far, in the same form. They are not among the `requests`."""
+        return self._checks
 
     @property
     def _llm_type(self) -> str:
@@ -154,22 +183,62 @@ class ScriptedChatModel(BaseChatModel):
 
     def _play(self, messages: list[BaseMessage], options: dict[str, Any]) -> AIMessage:
         request = _Request(list(messages), options.get("tools", []))
-        with self._lock:
-            self._requests.append(request)
-            try:
-                step = next(self._steps)
-            except StopIteration:
-                last = f"{messages[-1].type}: {messages[-1].text[:200]!r}" if messages else "none"
-                raise AssertionError(
-                    f"The script ran out: it has no step for request {len(self._requests)}, "
-                    f"whose last message is {last}. {why_model_is_called()}".rstrip()
-                ) from None
-        message = _message(step(list(messages)) if callable(step) else step)
+        if questions := being_asked.get():
+            self._checks.append(request)
+            self._hint = ""
+            answers = [{"n": n, **self._verdict(q)} for n, q in enumerate(questions, 1)]
+            message = AIMessage(json.dumps(answers, separators=(",", ":")))
+        else:
+            step = self._next_step(request)
+            message = _message(step(list(messages)) if callable(step) else step)
         if message.usage_metadata is None:
             message.usage_metadata = _estimate(request, message)
             message.response_metadata["usage_is_estimate"] = True
         message.response_metadata.setdefault("model_name", "scripted")
         return message
+
+    def _next_step(self, request: _Request) -> object:
+        with self._lock:
+            self._requests.append(request)
+            hint, self._hint = self._hint, ""
+            for step in self._steps:
+                return step
+        last = request.messages[-1] if request.messages else None
+        raise AssertionError(
+            f"The script ran out: it has no step for request {len(self._requests)}, whose last "
+            f"message is {f'{last.type}: {last.text[:200]!r}' if last else 'none'}. "
+            f"{why_model_is_called()} {hint}".rstrip()
+        )
+
+    def _verdict(self, question: Question) -> dict[str, Any]:
+        if question in QUIET_FAILURES:
+            return _checked("no")
+        given = self._verdicts
+        if isinstance(given, Mapping):
+            verdict = given.get(question.tool, given.get("*"))
+        else:
+            verdict = given(question.call, question.text)
+        if question.kind == "fit":
+            is_fit = verdict is None or _checked(verdict)["verdict"] != "no"
+            return {"verdict": "fit" if is_fit else "no"}
+        if verdict is None and not question.is_silent:
+            self._hint = (
+                f"Its check found no verdict for {question.tool!r}, which counts as 'no'. To "
+                f"confirm that tool, pass verdicts={{{question.tool!r}: 'done'}}."
+            )
+        return _checked(verdict or ("done" if question.is_silent else "no"))
+
+
+def _checked(verdict: object) -> dict[str, Any]:
+    given = dict(verdict) if isinstance(verdict, Mapping) else {"verdict": verdict}
+    places = given.setdefault("incidental", [])
+    is_known = given.get("verdict") in ("done", "lookup", "no")
+    if not (is_known and len(given) == 2 and isinstance(places, list | tuple)):
+        raise ValueError(
+            "A verdict must be 'done', 'lookup', 'no', or a dict such as "
+            f"{{'verdict': 'done', 'incidental': ['id']}}; got {verdict!r}."
+        )
+    return given
 
 
 def _schema(tool: Any) -> dict[str, Any]:

@@ -1,1 +1,1 @@
-"""Whether a result may go unread, or be shown."""
+"""Whether a result may go unread, or be shown: stated, plain, remembered or checked."""

@@ -10,7 +10,7 @@ from typing import Any
 from langchain_core.messages import ToolCall
 
 from ddr_middleware import _upstream
-from ddr_middleware._decision.outcomes import Declined, FollowUps
+from ddr_middleware._decision.outcomes import FollowUps
 from ddr_middleware._decision.references import Filler, UnusableReferenceError, new_call
 from ddr_middleware._decision.safety import follow_up_objections, source_objections
 from ddr_middleware._options import Options
@@ -18,10 +18,11 @@ from ddr_middleware._results.fields import Missing, Place, field, strings_in, wi
 from ddr_middleware._results.placeholders import Placeholder, whole_placeholder
 from ddr_middleware._results.schemas import ends_the_turn
 from ddr_middleware._results.text import is_empty, text_of
+from ddr_middleware._round.declined import Declined
 from ddr_middleware._round.facts import Record, RoundFacts
 from ddr_middleware._round.messages import turn_up_to
 from ddr_middleware._round.plan import Step
-from ddr_middleware._round.rules import checked_call, list_path
+from ddr_middleware._round.rules import EVERY_ITEM, checked_call, list_path
 from ddr_middleware._stored import FOLLOW_UP_CHARACTERS, Reason, given_arguments
 
 MAX_LEVELS = 3
@@ -37,7 +38,7 @@ def next_follow_ups(round_: RoundFacts, options: Options) -> FollowUps | Decline
     sources = [record for record in round_.newest if record.tool in options.follow]
     if not sources or round_.was_read or _is_full(round_):
         return None
-    if objection := next(follow_up_objections(round_), None):
+    if objection := next(follow_up_objections(round_, options), None):
         return objection
     turn = turn_up_to((*round_.exchanges, *round_.follow_ups)[-1])
     made = {_key(call) for exchange in turn for call in exchange.message.tool_calls}
@@ -49,7 +50,7 @@ def next_follow_ups(round_: RoundFacts, options: Options) -> FollowUps | Decline
     if not due:
         return None
     # Nobody asked for these, so they leave the model a round for calls of its own.
-    if round_.rounds_left < 2:
+    if round_.rounds_left < 2 or round_.levels_left < 1:
         return Declined(Reason.RECURSION_LIMIT)
     calls, after = zip(*due.values(), strict=True)
     return FollowUps(calls, after, level=len(round_.follow_ups) + 1)
@@ -91,9 +92,10 @@ def _calls_after(source: Record, round_: RoundFacts, options: Options) -> Iterat
         return
     # With no artifact: other middleware cannot hide a part of that, and the model sees arguments.
     visible = source.result.model_copy(update={"artifact": None, "response_metadata": {}})
-    source = replace(source, result=visible)
     for name, template in rule.items():
         filler = Filler(Step(2, name, dict(template)), round_.tools)
+        by_line = Placeholder(1, (EVERY_ITEM,)) in filler.step.references
+        source = replace(source, result=visible, by_line=by_line)
         _check_parameters(filler, source, options)
         for arguments in _spelt_out(filler, source, options):
             with suppress(UnusableReferenceError):

@@ -1,21 +1,17 @@
 """A `decide` that asks a small model."""
 
 import json
-import logging
 import re
 
-from langchain.chat_models import init_chat_model
-from langchain_core.language_models import LanguageModelInput
+from langchain_core.decisions import BaseDecisionModel, Noul
 from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 from langchain_core.runnables import Runnable
-from langgraph.errors import GraphBubbleUp
 
+from ddr_middleware._checks.side_call import Model, chat_model, side_call
 from ddr_middleware._decision.vote import SyncAndAsyncDecide, ToolRound
-from ddr_middleware._delivery.stream import hidden_from_stream
 from ddr_middleware._options import require
 from ddr_middleware._results.text import excerpt
-
-logger = logging.getLogger("ddr_middleware")
+from ddr_middleware._round.mode import Mode, finish
 
 _INSTRUCTIONS = (
     "An assistant called tools for a user. Does the proposed answer, exactly as it stands, fully "
@@ -24,6 +20,7 @@ _INSTRUCTIONS = (
     "Say only yes or no."
 )
 _YES = re.compile(r"[\s*_`\"']*+yes[\s*_`\"'.!]*+", re.IGNORECASE)
+_CLEAR_YES = 0.8  # A decision model's probability.
 _ANSWER_LIMIT = 2000
 _CONTEXT_LIMIT = 1000
 
@@ -35,32 +32,40 @@ class ModelJudge(SyncAndAsyncDecide):
     model. The judge reads at most about 5,000 characters, and its tokens stay out of the stream.
 
     Args:
-        model: A chat model, or a name such as `"openai:gpt-5-nano"`.
+        model: A chat model, a decision model, or a name such as `"openai:gpt-6-luna"`.
+
+    Example:
+        ```python
+        DirectReturnMiddleware(trigger=None, decide=ModelJudge("openai:gpt-6-luna"))
+        ```
     """
 
-    def __init__(self, model: str | Runnable[LanguageModelInput, BaseMessage]) -> None:
+    def __init__(self, model: str | Model) -> None:
         valid = isinstance(model, str | Runnable)
         require("model", model, valid, "a chat model or a 'provider:name' string")
-        self._model = init_chat_model(model) if isinstance(model, str) else model
+        self._model = chat_model(model)
 
     def __call__(self, round_: ToolRound, /) -> bool:
         """Tell whether the round should be returned."""
-        try:
-            with hidden_from_stream():
-                return _is_yes(self._model.invoke(_prompt(round_)))
-        except Exception as error:
-            return _no_after(error)
+        return finish(self._judge(round_, Mode.SYNC))
 
     async def acall(self, round_: ToolRound, /) -> bool:
         """Like calling the judge, for use in an async `decide` of your own."""
-        try:
-            with hidden_from_stream():
-                return _is_yes(await self._model.ainvoke(_prompt(round_)))
-        except Exception as error:
-            return _no_after(error)
+        return await self._judge(round_, Mode.ASYNC)
+
+    async def _judge(self, round_: ToolRound, mode: Mode) -> bool:
+        case = _case(round_)
+        if isinstance(self._model, BaseDecisionModel):
+            request = {"state": case, "questions": {"answers": Noul(instructions=_INSTRUCTIONS)}}
+            response = await side_call(self._model, request, "ModelJudge", mode)
+            answer = response and response.nouls.get("answers")
+            return answer is not None and answer.noul >= _CLEAR_YES
+        prompt = [SystemMessage(_INSTRUCTIONS), HumanMessage(json.dumps(case, ensure_ascii=False))]
+        response = await side_call(self._model, prompt, "ModelJudge", mode)
+        return isinstance(response, BaseMessage) and _YES.fullmatch(response.text) is not None
 
 
-def _prompt(round_: ToolRound) -> list[BaseMessage]:
+def _case(round_: ToolRound) -> dict[str, str]:
     question = next((m.text for m in reversed(round_.messages) if isinstance(m, HumanMessage)), "")
     calls = "\n".join(f"{call['name']}({call['args']})" for call in round_.calls)
     case = {
@@ -73,15 +78,4 @@ def _prompt(round_: ToolRound) -> list[BaseMessage]:
         share = max(_CONTEXT_LIMIT // len(round_.results) - 40, 40)
         outputs = "\n\n".join(excerpt(result.text, share) for result in round_.results)
         case["tool_outputs"] = excerpt(outputs, _CONTEXT_LIMIT)
-    return [SystemMessage(_INSTRUCTIONS), HumanMessage(json.dumps(case, ensure_ascii=False))]
-
-
-def _is_yes(response: BaseMessage) -> bool:
-    return _YES.fullmatch(response.text) is not None
-
-
-def _no_after(error: Exception) -> bool:
-    if isinstance(error, GraphBubbleUp):
-        raise error
-    logger.warning("ModelJudge got no verdict, which counts as a no.", exc_info=error)
-    return False
+    return case

@@ -4,37 +4,9 @@ from dataclasses import dataclass
 
 from langchain_core.messages import ToolCall
 
-from ddr_middleware._stored import Reason, Trigger
-
-RAW_JSON = "raw JSON"  # With a tool's name, what that warning is about.
-
-_DETAIL_LIMIT = 200
-
-
-@dataclass(frozen=True)
-class Declined:
-    """The model gets the results.
-
-    Attributes:
-        detail: The part of the model's own words that is at fault, such as a placeholder.
-    """
-
-    reason: Reason
-    tool: str | None = None
-    error: Exception | None = None
-    detail: str | None = None
-
-    @property
-    def marker(self) -> dict[str, str | None]:
-        return {"reason": self.reason.code, "tool": self.tool}
-
-    def __str__(self) -> str:
-        about = self.detail or (self.tool and repr(self.tool))
-        if not about:
-            return self.reason
-        # The model wrote this, and it goes to logs and terminals.
-        escaped = "".join(c if c.isprintable() else repr(c)[1:-1] for c in about[:_DETAIL_LIMIT])
-        return f"{self.reason} ({escaped}{'…' if about[_DETAIL_LIMIT:] else ''})"
+from ddr_middleware._checks.success import Ground
+from ddr_middleware._round.declined import Declined
+from ddr_middleware._stored import Confirmed, Trigger
 
 
 @dataclass(frozen=True)
@@ -43,10 +15,10 @@ class Answer:
 
     Attributes:
         is_formatted: Whether a formatter says something other than the results do.
-        raw_json_tools: The tools whose JSON the model asked to show, with no formatter chosen
-            and no warning given yet.
         unless_forced: What speaks against it, though `decide` may overrule that.
         structured: The value for the agent's `response_format`, if it has one.
+        grounds: Why its results may pass, and the questions that are still open.
+        confirmed: The dearest way in which one passed, once those are settled.
     """
 
     text: str
@@ -55,7 +27,8 @@ class Answer:
     is_formatted: bool = False
     unless_forced: Declined | None = None
     structured: object = None
-    raw_json_tools: tuple[str, ...] = ()
+    grounds: tuple[Ground, ...] = ()
+    confirmed: Confirmed | None = None
 
 
 @dataclass(frozen=True)
@@ -72,6 +45,8 @@ class Steps(Calls):
     numbers: tuple[int, ...]
     chain_id: str
     is_action: bool
+    grounds: tuple[Ground, ...] = ()
+    confirmed: Confirmed | None = None
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,24 @@
 """Whether a chain goes on, and the calls that it makes next."""
 
+import json
 from collections.abc import Iterator
 
 from langchain_core.messages import ToolCall
 
 from ddr_middleware import _upstream
-from ddr_middleware._decision.outcomes import Declined, Steps
+from ddr_middleware._decision.outcomes import Steps
 from ddr_middleware._decision.references import Filler, UnusableReferenceError
-from ddr_middleware._decision.safety import chain_objections, passing_objections, source_objections
+from ddr_middleware._decision.safety import (
+    chain_objections,
+    grounds_to_act,
+    passing_objections,
+    source_objections,
+)
 from ddr_middleware._options import Options
 from ddr_middleware._results.fields import field
 from ddr_middleware._results.placeholders import Placeholder
 from ddr_middleware._results.schemas import ends_the_turn
+from ddr_middleware._round.declined import Declined
 from ddr_middleware._round.facts import Chain, RoundFacts
 from ddr_middleware._round.plan import Step
 from ddr_middleware._stored import Reason
@@ -22,6 +29,11 @@ def next_steps(round_: RoundFacts, chain: Chain, options: Options) -> Steps | De
     lookups = list(_at_once(chain.left, round_, options))
     if objection := next(_objections(round_, chain, options, to_act=not lookups), None):
         return objection
+    first = chain.left[0]
+    action = f"{first.tool}({json.dumps(first.args, ensure_ascii=False)})"
+    grounds = [] if lookups else grounds_to_act(action, round_, options)
+    if isinstance(grounds, Declined):
+        return grounds
     calls: dict[int, ToolCall] = {}
     for step in lookups or chain.left[:1]:
         call = _call(step, round_, options, is_lookup=bool(lookups))
@@ -33,7 +45,7 @@ def next_steps(round_: RoundFacts, chain: Chain, options: Options) -> Steps | De
     # A chain that will not fit leaves the model a round for the rest of its calls.
     if round_.rounds_left < (1 if len(calls) == len(chain.left) else 2):
         return Declined(Reason.RECURSION_LIMIT)
-    return Steps(tuple(calls.values()), tuple(calls), chain.id, is_action=not lookups)
+    return Steps(tuple(calls.values()), tuple(calls), chain.id, not lookups, tuple(grounds))
 
 
 def _objections(
@@ -73,13 +85,13 @@ def _call(
 
 
 def _blind_picks(action: Step, round_: RoundFacts) -> Iterator[Placeholder]:
-    """Find where an action takes the first of several items, be it through a lookup."""
+    """Find where an action takes one of several items, be it through a lookup."""
     records, needed = {record.number: record for record in round_.records}, {action.number}
     for step in (action, *reversed(round_.chain.made if round_.chain else ())):
         for reference in step.references if step.number in needed else ():
             number, path = reference
             needed.add(number)
-            firsts = (at for at, key in enumerate(path) if not key.strip("0") and number in records)
-            lists = (field(records[number].data, path[:at]) for at in firsts)
+            picks = (at for at, key in enumerate(path) if key.isdigit() and number in records)
+            lists = (field(records[number].data, path[:at]) for at in picks)
             if any(isinstance(items, list) and len(items) > 1 for items in lists):
                 yield reference

@@ -12,10 +12,12 @@ from langchain_core.runnables.config import ContextThreadPoolExecutor, run_in_ex
 from langgraph.errors import GraphBubbleUp
 from langgraph.runtime import Runtime
 
+from ddr_middleware._round.mode import Mode
+
 
 @dataclass(frozen=True, kw_only=True)
 class ToolRound:
-    """A round that has passed the safety rules and `allow`, as `decide` sees it.
+    """A round that has passed the safety rules and `allow`, but no check yet, as `decide` sees it.
 
     Attributes:
         calls: The tool calls in the model's order, without the signal.
@@ -48,30 +50,20 @@ class SyncAndAsyncDecide(ABC):
     async def acall(self, round_: ToolRound, /) -> bool | None: ...
 
 
-def vote_of(decide: Decide, round_: ToolRound) -> Vote:
-    """Give the vote of a sync or async `decide`, or the exception that it raised."""
-    try:
-        vote = decide(round_)
-        if inspect.isawaitable(vote):
-            # In a thread of its own, since this one may be running a loop, as in a notebook.
-            with ContextThreadPoolExecutor(max_workers=1) as pool:
-                return pool.submit(asyncio.run, _awaited(vote)).result()
-        return _checked(vote)
-    except GraphBubbleUp:
-        raise
-    except Exception as error:
-        return error
-
-
-async def avote_of(decide: Decide, round_: ToolRound) -> Vote:
-    """Like `vote_of`, without blocking the event loop."""
-    if isinstance(decide, SyncAndAsyncDecide):
+async def vote_of(decide: Decide, round_: ToolRound, mode: Mode) -> Vote:
+    """The vote of a sync or async `decide`, or the exception that it raised."""
+    if mode is Mode.ASYNC and isinstance(decide, SyncAndAsyncDecide):
         decide = decide.acall
     try:
-        if inspect.iscoroutinefunction(decide):
-            return await _awaited(decide(round_))
-        vote = await run_in_executor(None, decide, round_)
-        return await _awaited(vote) if inspect.isawaitable(vote) else _checked(vote)
+        is_quick = mode is Mode.SYNC or inspect.iscoroutinefunction(decide)
+        vote = decide(round_) if is_quick else await run_in_executor(None, decide, round_)
+        if not inspect.isawaitable(vote):
+            return _checked(vote)
+        if mode is Mode.ASYNC:
+            return await _awaited(vote)
+        # In a thread of its own, since this one may be running a loop, as in a notebook.
+        with ContextThreadPoolExecutor(max_workers=1) as pool:
+            return pool.submit(asyncio.run, _awaited(vote)).result()
     except GraphBubbleUp:
         raise
     except Exception as error:

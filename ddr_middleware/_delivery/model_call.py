@@ -3,24 +3,26 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from langchain.agents.middleware import ModelRequest
 
-from ddr_middleware._decision.verdict import Verdict
+from ddr_middleware._decision.verdict import Decision
 from ddr_middleware._delivery.events import describe
 
 
-class _ModelCall(NamedTuple):
+@dataclass
+class ModelCall:
     task_id: str | None = None
-    verdict: Verdict | None = None
+    decision: Decision | None = None
 
 
-_running: ContextVar[_ModelCall | None] = ContextVar("ddr_model_call", default=None)
+_running: ContextVar[ModelCall | None] = ContextVar("ddr_model_call", default=None)
 
 
 @contextmanager
-def calling_model(request: ModelRequest[Any], verdict: Verdict | None) -> Iterator[None]:
+def calling_model(request: ModelRequest[Any]) -> Iterator[ModelCall]:
     """Enclose a model call.
 
     Raises:
@@ -33,14 +35,14 @@ def calling_model(request: ModelRequest[Any], verdict: Verdict | None) -> Iterat
             "The agent has two instances of DirectReturnMiddleware. List one, with the options of "
             "both: `allow`, `succeeded`, `reply` and `formatters` can each differ by tool."
         )
-    token = _running.set(_ModelCall(task.task_id if task else None, verdict))
+    token = _running.set(call := ModelCall(task.task_id if task else None))
     try:
-        yield
+        yield call
     finally:
         _running.reset(token)
 
 
 def why_model_is_called() -> str:
     """Say why a direct return or a chain did not take this model call's place."""
-    verdict = (_running.get() or _ModelCall()).verdict
-    return " ".join(describe(outcome, verdict) for outcome in verdict.outcomes) if verdict else ""
+    decision = (_running.get() or ModelCall()).decision
+    return " ".join(describe(o, decision) for o in decision.outcomes) if decision else ""

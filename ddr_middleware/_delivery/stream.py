@@ -4,7 +4,7 @@ import json
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from langchain_core.callbacks import AsyncCallbackManager, BaseCallbackManager, CallbackManager
 from langchain_core.language_models import BaseChatModel
@@ -15,30 +15,26 @@ from langchain_core.runnables.config import ensure_config, patch_config, var_chi
 from langgraph.constants import TAG_NOSTREAM
 
 from ddr_middleware import _upstream
+from ddr_middleware._round.mode import Mode
 
 logger = logging.getLogger("ddr_middleware")
 
-_Manager = TypeVar("_Manager", CallbackManager, AsyncCallbackManager)
 
-
-def stream_message(answer: AIMessage, model: BaseChatModel) -> None:
+async def stream_message(answer: AIMessage, model: BaseChatModel, mode: Mode) -> None:
     """Stream an answer or calls as the model would have, unseen by tracers and usage callbacks."""
-    with _at_no_cost_to_the_answer():
-        manager = _stream_manager(CallbackManager, model)
+    try:
+        manager = _stream_manager(
+            CallbackManager if mode is Mode.SYNC else AsyncCallbackManager, model
+        )
         if manager.handlers:
-            (run,) = manager.on_chat_model_start({}, [[]], name=_run_name(model))
-            run.on_llm_new_token(str(answer.content), chunk=_chunk(answer))
-            run.on_llm_end(LLMResult(generations=[[ChatGeneration(message=answer)]]))
-
-
-async def astream_message(answer: AIMessage, model: BaseChatModel) -> None:
-    """Like `stream_message`, in an async run."""
-    with _at_no_cost_to_the_answer():
-        manager = _stream_manager(AsyncCallbackManager, model)
-        if manager.handlers:
-            (run,) = await manager.on_chat_model_start({}, [[]], name=_run_name(model))
-            await run.on_llm_new_token(str(answer.content), chunk=_chunk(answer))
-            await run.on_llm_end(LLMResult(generations=[[ChatGeneration(message=answer)]]))
+            name = _setting(model, "name") or "direct_return"
+            (run,) = await mode.result(manager.on_chat_model_start({}, [[]], name=name))
+            await mode.result(run.on_llm_new_token(str(answer.content), chunk=_chunk(answer)))
+            await mode.result(
+                run.on_llm_end(LLMResult(generations=[[ChatGeneration(message=answer)]]))
+            )
+    except Exception:
+        logger.warning("The direct answer could not be streamed as a chunk.", exc_info=True)
 
 
 @contextmanager
@@ -55,15 +51,9 @@ def hidden_from_stream() -> Iterator[None]:
         var_child_runnable_config.reset(token)
 
 
-@contextmanager
-def _at_no_cost_to_the_answer() -> Iterator[None]:
-    try:
-        yield
-    except Exception:
-        logger.warning("The direct answer could not be streamed as a chunk.", exc_info=True)
-
-
-def _stream_manager(kind: type[_Manager], model: BaseChatModel) -> _Manager:
+def _stream_manager(
+    kind: type[CallbackManager | AsyncCallbackManager], model: BaseChatModel
+) -> Any:
     config = ensure_config()
     # With the model's own tags and metadata, since a UI may pick its tokens by them.
     manager = kind.configure(
@@ -86,10 +76,6 @@ def _keep_handlers(manager: BaseCallbackManager, *, streaming: bool) -> None:
 def _setting(model: BaseChatModel, name: str) -> Any:
     # Not getattr: a configurable model would build a whole client to answer it.
     return vars(model).get(name)
-
-
-def _run_name(model: BaseChatModel) -> str:
-    return _setting(model, "name") or "direct_return"
 
 
 def _chunk(answer: AIMessage) -> ChatGenerationChunk:

@@ -54,7 +54,8 @@ class ArgumentTrigger:
 
     def strip(self, request: ToolCallRequest) -> ToolCallRequest:
         arguments = request.tool_call["args"]
-        if ARGUMENTS.isdisjoint(arguments) or not self.is_widened(request.tool):
+        is_offered = self._options.trigger == "argument"
+        if not is_offered or ARGUMENTS.isdisjoint(arguments) or not self.is_widened(request.tool):
             return request
         call = request.tool_call.copy()
         call["args"] = without_ours(arguments)

@@ -20,6 +20,7 @@ from ddr_middleware._stored import (
     CHAIN_NAME,
     CHAIN_RESULT,
     DECLINED_KEY,
+    TRIMMED,
     UNSAID,
     UNSAID_KEY,
     Reason,
@@ -36,11 +37,13 @@ _CUT_OFF = (
     "The last steps that ran: {}. No later step ran.]"
 )
 _NO_RESULT = "[No result. It may not have run.]"
-_TRIMMED = "[It ran. Its output is no longer shown.]"
 _UNFILLED = "its arguments held something like a placeholder, which nothing filled in"
 # Where a reason's own wording would mislead the model, or not tell it what to do.
 _FOR_THE_MODEL = {
     Reason.FAILED: "a result may not be a success, so read it first",
+    Reason.UNCHECKED: "a result may not be a success, so read it first",
+    Reason.MODEL_SWAPPED: "make the next call yourself, outside a chain",
+    Reason.UNSAVED: "make the next call yourself, outside a chain",
     Reason.NOT_ALLOWED: "you must read that tool's result first",
     Reason.STAND_IN: "a result may be only a part of the output, so read it first",
     Reason.REFERENCE: "a reference in the next step has no value",
@@ -203,7 +206,7 @@ def _steps(whole: _Stretch, shown: _Stretch) -> Iterator[_Made]:
             yield _Made(
                 numbers.get(ids[0], first) if numbers else first,
                 calls,
-                parts or [_TRIMMED if results else _NO_RESULT],
+                parts or [TRIMMED if results else _NO_RESULT],
                 has_failed=any(result.status == "error" for result in results),
                 is_latest=stored is whole.made[-1] and any(message is m for m in shown.made),
             )
@@ -211,7 +214,7 @@ def _steps(whole: _Stretch, shown: _Stretch) -> Iterator[_Made]:
 
 def _trimmed(step: Step) -> _Made:
     call = ToolCall(name=step.tool, args={}, id=None)
-    return _Made(step.number, [call], [_TRIMMED], has_failed=False, is_latest=False)
+    return _Made(step.number, [call], [TRIMMED], has_failed=False, is_latest=False)
 
 
 def _reports(steps: Sequence[_Made], stop: _Marks) -> Iterator[Part]:

@@ -5,7 +5,7 @@ Prompt caches need that, and new Claude models refuse a request whose earlier pa
 """
 
 import zlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from operator import attrgetter
 
 from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, ToolMessage
@@ -28,11 +28,13 @@ from ddr_middleware._stored import (
     REPEATS_KEY,
     STEP_KEY,
     UNSAID_KEY,
+    is_direct_return,
 )
 
 # Below this a note saves little, and the real answer is a better example for the model.
 SHORT_ANSWER = 400
 
+_REASONING = "reasoning_content"
 _PIECE = 1 << 16  # Of text, encoded at a time, so that a huge output is not copied.
 
 
@@ -51,53 +53,83 @@ def repeats_marker(answer: Answer, round_: RoundFacts) -> dict[str, int | None]:
     return {REPEATS_KEY: _checksum(answer.text, messages, len(messages), answer.call_ids)}
 
 
+def marker_keys(messages: Sequence[AnyMessage]) -> set[str]:
+    # This reads the whole history on every model call, so it runs no Python for each message.
+    return set().union(*filter(None, map(attrgetter("response_metadata"), messages)))
+
+
 def for_model(
     messages: list[AnyMessage],
     stored: Sequence[AnyMessage],
     marks: Mapping[str, object],
+    keys: Collection[str],
     options: Options,
 ) -> list[AnyMessage]:
-    """Give the messages to send: the same list, if nothing of ours is in it.
+    """The messages to send: the same list, if nothing of ours is in it.
 
     Args:
         messages: The request's messages.
         stored: The state's.
         marks: What the model's next message is about to record.
+        keys: The `marker_keys` of the request's messages.
         options: The developer's options.
     """
-    # This reads the whole history on every model call, so it runs no Python for each message.
-    keys = set(marks).union(*filter(None, map(attrgetter("response_metadata"), messages)))
-    if ANSWER_KEY in keys and options.history != "keep":
-        messages = _with_notes(messages, options)
+    if ANSWER_KEY in keys:
+        messages = _with_reasoning(messages)
+        if options.history == "once":
+            messages = _with_repeats_noted(messages, options)
     if FOLLOW_KEY in keys:
         messages = with_follow_ups(messages)
     if options.chain:
         messages = Folder(options, stored, marks).folded(messages)
-    return with_unsaid_notes(messages, marks) if UNSAID_KEY in keys else messages
+    is_unsaid = UNSAID_KEY in keys or UNSAID_KEY in marks
+    return with_unsaid_notes(messages, marks) if is_unsaid else messages
 
 
-def _with_notes(messages: list[AnyMessage], options: Options) -> list[AnyMessage]:
-    """Put notes in the place of earlier direct returns."""
-    sent, omit = messages.copy(), options.history == "omit"
-    for index, answer in enumerate(messages):
-        if ANSWER_KEY not in answer.response_metadata:
-            continue
-        content, marker = answer.content, answer.response_metadata[ANSWER_KEY]
-        if not (omit or len(content) > SHORT_ANSWER) or answer.type != "ai":
-            continue
-        if not isinstance(marker, dict):
-            continue
-        call_ids = marker.get("tool_call_ids") or ()
-        unread = _unread_results(messages, index, call_ids)
-        if omit:
-            sent[index] = answer.model_copy(update={"content": OMITTED_ANSWER})
-            for result in unread:
-                sent[result] = _upstream.with_content(messages[result], OMITTED_RESULT)
-        elif (len(unread) == 1 and messages[unread[0]].content == content) or _repeats(
-            messages, index, call_ids, options
-        ):
-            sent[index] = answer.model_copy(update={"content": REPEATED_ANSWER})
+def with_returns_omitted(messages: list[AnyMessage]) -> list[AnyMessage]:
+    """Put notes in the place of earlier direct returns, and of the results that they showed."""
+    sent = messages.copy()
+    for index, call_ids in _answers(messages):
+        sent[index] = messages[index].model_copy(update={"content": OMITTED_ANSWER})
+        for result in _unread_results(messages, index, call_ids):
+            sent[result] = _upstream.with_content(messages[result], OMITTED_RESULT)
     return sent
+
+
+def _with_repeats_noted(messages: list[AnyMessage], options: Options) -> list[AnyMessage]:
+    sent = messages.copy()
+    for index, call_ids in _answers(messages):
+        if len(content := messages[index].content) > SHORT_ANSWER:
+            unread = _unread_results(messages, index, call_ids)
+            is_copy = len(unread) == 1 and messages[unread[0]].content == content
+            if is_copy or _repeats(messages, index, call_ids, options):
+                sent[index] = messages[index].model_copy(update={"content": REPEATED_ANSWER})
+    return sent
+
+
+def _with_reasoning(messages: list[AnyMessage]) -> list[AnyMessage]:
+    """Pad our answers for DeepSeek and Kimi, which refuse a thinking turn's message with none.
+
+    Strict servers refuse the field itself, so it is sent only where the model's own message has it.
+    """
+    if _REASONING not in set().union(*filter(None, map(attrgetter("additional_kwargs"), messages))):
+        return messages
+    sent, has_thought = messages.copy(), False
+    for index, message in enumerate(messages):
+        if is_direct_return(message) and has_thought:
+            padded = {_REASONING: " ", **message.additional_kwargs}
+            sent[index] = message.model_copy(update={"additional_kwargs": padded})
+        has_thought = message.type != "human" and (
+            has_thought or _REASONING in message.additional_kwargs
+        )
+    return sent
+
+
+def _answers(messages: Sequence[AnyMessage]) -> Iterator[tuple[int, Collection[str]]]:
+    """The position of each direct return, and the ids of the calls that it answered."""
+    for index, message in enumerate(messages):
+        if ANSWER_KEY in message.response_metadata and is_direct_return(message):
+            yield index, message.response_metadata[ANSWER_KEY].get("tool_call_ids") or ()
 
 
 def _unread_results(messages: list[AnyMessage], end: int, ids: Collection[str]) -> list[int]:

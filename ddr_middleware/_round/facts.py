@@ -12,6 +12,7 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessag
 from ddr_middleware._results import fields
 from ddr_middleware._results.placeholders import Placeholder, placeholders
 from ddr_middleware._results.schemas import Tool
+from ddr_middleware._results.text import text_of
 from ddr_middleware._round.asking import Ask
 from ddr_middleware._round.plan import Step
 from ddr_middleware._stored import ran
@@ -36,6 +37,8 @@ class Record:
         original: The result as the tool gave it, if this run still has that.
         is_withheld: Whether other middleware hides part of the result from the model.
         was_passed: Whether a chain has judged it, and gone on.
+        was_called_lookup: Whether that took a check, whose verdict was "lookup".
+        by_line: Whether a text counts as a list of its lines.
     """
 
     number: int
@@ -45,6 +48,8 @@ class Record:
     original: ToolMessage | None = None
     is_withheld: bool = False
     was_passed: bool = False
+    was_called_lookup: bool = False
+    by_line: bool = False
 
     @property
     def tool(self) -> str:
@@ -52,11 +57,17 @@ class Record:
 
     @cached_property
     def data(self) -> object:
-        return data_of(self.result)
+        return self._or_lines(data_of(self.result), self.result)
 
     @cached_property
     def original_data(self) -> object:
-        return fields.content_data(self.original or self.result)
+        original = self.original or self.result
+        return self._or_lines(fields.content_data(original), original)
+
+    def _or_lines(self, data: object, result: ToolMessage) -> object:
+        if isinstance(data, dict | list) or not self.by_line:
+            return data
+        return [line.strip() for line in (text_of(result) or "").splitlines() if line.strip()]
 
 
 def data_of(result: ToolMessage) -> object:
@@ -100,6 +111,10 @@ class Exchange:
     @cached_property
     def results(self) -> dict[str | None, ToolMessage]:
         return {m.tool_call_id: m for m in self.following if isinstance(m, ToolMessage)}
+
+    @cached_property
+    def calls(self) -> dict[str | None, ToolCall]:
+        return {call["id"]: call for call in self.message.tool_calls}
 
     @property
     def is_interrupted(self) -> bool:
@@ -146,6 +161,10 @@ class RoundFacts:
         tools: The agent's tools by name, as far as they are known.
         offered: Those that may be follow-ups: the model was offered them, and still is.
         rounds_left: How many more rounds the recursion limit allows before an answer.
+        levels_left: How many more levels of follow-ups fit their share of that limit.
+        sent: The messages as the model would get them, after every redaction.
+        system: The system prompt.
+        is_swapped: Whether middleware listed after ours chose another model.
     """
 
     exchanges: tuple[Exchange, ...]
@@ -162,6 +181,10 @@ class RoundFacts:
     tools: Mapping[str | None, Tool] = field(default_factory=dict)
     offered: Mapping[str | None, Tool] = field(default_factory=dict)
     rounds_left: float = float("inf")
+    levels_left: float = float("inf")
+    sent: Sequence[BaseMessage] | None = None
+    system: str = ""
+    is_swapped: bool = False
 
     @property
     def latest(self) -> Exchange:
@@ -200,6 +223,22 @@ class RoundFacts:
     @property
     def replies(self) -> tuple[str, ...]:
         return self.ask.replies if self.ask else ()
+
+    @property
+    def end(self) -> int:
+        """The position after its last message."""
+        last = max((*self.exchanges, *self.follow_ups), key=lambda exchange: exchange.index)
+        return last.index + 1 + len(last.following)
+
+    def is_bundled(self, tool: str) -> bool:
+        """Whether a tool is one of this package's, which only read, and write for people."""
+        return getattr(self.tools.get(tool), "is_fit_to_show", False)
+
+    @cached_property
+    def used(self) -> set[int]:
+        """The numbers of the results that a later step took."""
+        steps = self.chain.made if self.chain else ()
+        return {reference.number for step in steps for reference in step.references}
 
     @cached_property
     def placeholders(self) -> list[Placeholder]:

@@ -13,7 +13,7 @@ from ddr_middleware._round.asking import Ask, ask_by_calls, ask_by_signal, sets_
 from ddr_middleware._round.evidence import Evidence
 from ddr_middleware._round.facts import Chain, Exchange, Record, RoundFacts
 from ddr_middleware._round.plan import BadChainError, Step, chain_calls, read_plan
-from ddr_middleware._stored import STEP_JUDGED_KEY, follow_up_of, step_marker, step_of
+from ddr_middleware._stored import CHECK_KEY, STEP_JUDGED_KEY, follow_up_of, step_marker, step_of
 
 
 def read_round(
@@ -114,7 +114,11 @@ def _chain_records(beside: Sequence[Record], steps: Sequence[Exchange]) -> Itera
     made = 0
     for step in steps:
         if step.message.additional_kwargs.get(STEP_JUDGED_KEY):
-            yield from (replace(record, was_passed=True) for record in records)
+            verdicts = step.message.response_metadata.get(CHECK_KEY, {}).get("verdicts", ())
+            lookups = {v["tool_call_id"] for v in verdicts if v["verdict"] == "lookup"}
+            for record in records:
+                is_lookup = record.call["id"] in lookups
+                yield replace(record, was_passed=True, was_called_lookup=is_lookup)
             records = []
         records += (replace(record, number=made + record.number) for record in step.records)
         made += len(step.message.tool_calls)

@@ -23,6 +23,7 @@ from ddr_middleware._stored import (
     CHAIN_KEY,
     OFFERED_KEY,
     RETURNED_KEY,
+    UNCOUNTED_KEY,
     WATCHED_KEY,
     follow_up_of,
     is_direct_result,
@@ -50,11 +51,6 @@ def read_request(
     if options.follow and _are_cut_off(request.messages, options):
         # The model will make that lookup again, and following it again would never end.
         notes.loses_follow_ups = True
-        options.warn_once(
-            "cut off",
-            "Trimming or a summary cut follow-ups off from their result, so this run makes no "
-            "more. Keep enough messages for a whole round.",
-        )
     offered = {name_of(tool): tool for tool in request.tools}
     tools: dict[str | None, Tool] = {**notes.tools, **offered}
     lookups = () if notes.loses_follow_ups else state.get(OFFERED_KEY, offered)
@@ -84,6 +80,9 @@ def read_request(
         tools=tools,
         offered={name: offered[name] for name in lookups if name in offered},
         rounds_left=rounds_left,
+        levels_left=notes.levels_left() if options.follow else 0,
+        sent=request.messages,
+        system=request.system_prompt or "",
     )
 
 
@@ -103,26 +102,39 @@ def watch(
     notes = run_notes()
     if after:
         notes.answered.add(after.id)
-        update[RETURNED_KEY] = after.id
+        notes.levels += bool(follow_up_of(message))
+        update |= {RETURNED_KEY: after.id, **_upstream.model_call_credit(request.state)}
     else:
         notes.originals.clear()
+        notes.last_said = message
     notes.issued.add(message.id)
-    notes.succeeded.pop(message.id, None)  # A cached model gives the same ids again.
+    notes.seen.pop(message.id, None)  # A cached model gives the same ids again.
     digest = _watched_digest(message, request, options)
     if digest is None or not message.tool_calls:
         return update
-    update |= {CALLS_KEY: digest, WATCHED_KEY: True}
+    ours = (c for c in message.tool_calls if follow_up_of(message) or options.is_ours(c["name"]))
+    uncounted = [f"{call['name']} {call['id']}" for call in ours]
+    update |= {CALLS_KEY: digest, WATCHED_KEY: True, UNCOUNTED_KEY: uncounted}
     if options.follow and not after:
         update[OFFERED_KEY] = sorted(options.read_only.intersection(map(name_of, request.tools)))
     if options.chain and chain_calls(message):
         update[CHAIN_KEY] = {"calls": digest, **vet(message, request.tools, options)}
-        if _upstream.may_lose_checkpoints():
-            options.warn_once(
-                "durability",
-                'A chain is running without durability="sync". If the process is killed, steps '
-                "that have finished may run again when the thread resumes.",
-            )
     return update
+
+
+def free_call(
+    message: AIMessage, request: ModelRequest[Any], after: RoundFacts | None, options: Options
+) -> dict[str, int]:
+    """Keep a call that only our tools caused out of a model-call limit, once in a run.
+
+    That is a lone signal, or the call after a chain that made no step.
+    """
+    calls, chain = message.tool_calls, after and after.chain
+    is_lone = bool(calls) and all(options.is_signal(call["name"]) for call in calls)
+    if not (is_lone or (chain and not chain.made)) or not run_notes().has_free_call:
+        return {}
+    run_notes().has_free_call = False
+    return _upstream.model_call_credit(request.state)
 
 
 def _as_vetted(chain: Chain, head: AIMessage, state: Mapping[str, Any]) -> Chain:

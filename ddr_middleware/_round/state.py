@@ -5,8 +5,8 @@ from typing import Annotated, Any, NotRequired, Self
 
 from langchain.agents.middleware import AgentState
 from langchain.agents.middleware.types import PrivateStateAttr
-from langchain_core.messages import ToolMessage
-from langchain_core.runnables import RunnableConfig
+from langchain_core.messages import AIMessage, AnyMessage, ToolMessage
+from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.tools import BaseTool
 from langgraph.channels import UntrackedValue
 
@@ -19,21 +19,29 @@ class RunNotes(dict[str, Any]):
 
     Attributes:
         issued: The ids of the messages with calls that were written in this run.
-        succeeded: By message id and call id, the calls that ran, and whether each was changed.
-            Outer middleware that builds a result anew drops the marker that says so.
+        seen: By message id and call id, the markers of the calls that ran with no error. Other
+            middleware that builds a result anew drops them.
         originals: By call id, the results since the model last spoke, as the tools gave them.
         answered: The rounds that we have acted on. Outer middleware that rejects an answer may
             call us again at once, before the state holds that.
         tools: The agent's tools, which outer middleware may have stopped offering.
+        levels: How many levels of follow-ups have been made.
+        with_question: The last request that held a user's message, and the thread at that time.
+        last_said: The model's latest message with calls.
+        has_free_call: Whether a model call that only our tools caused may yet go uncounted.
         loses_follow_ups: Whether a trimmer or a summary has cut some off before they were read.
     """
 
     def __init__(self) -> None:
         self.issued: set[str | None] = set()
-        self.succeeded: dict[str | None, dict[str | None, bool]] = {}
+        self.seen: dict[str | None, dict[str | None, dict[str, Any]]] = {}
         self.originals: dict[str | None, ToolMessage] = {}
         self.answered: set[str] = set()
         self.tools: dict[str | None, BaseTool] = {}
+        self.levels = 0
+        self.with_question: tuple[list[AnyMessage], list[AnyMessage]] = ([], [])
+        self.last_said: AIMessage | None = None
+        self.has_free_call = True
         self.loses_follow_ups = False
         self._step: int | None = None
         self._steps_a_round = 2
@@ -43,14 +51,16 @@ class RunNotes(dict[str, Any]):
 
     def rounds_left(self) -> float:
         """Count the rounds that fit the recursion limit. Each call also measures the last one."""
-        if (steps := _upstream.graph_steps()) is None:
-            return float("inf")
-        now, last = steps
+        now, last = _upstream.graph_steps()
         if self._step is not None:  # Other middleware's nodes make a round longer.
             self._steps_a_round = max(self._steps_a_round, now - self._step)
         self._step = now
         closing = self._steps_a_round - 1  # For the nodes that run after the answer.
         return (last - now - closing) // self._steps_a_round
+
+    def levels_left(self) -> int:
+        """Nobody asked for follow-ups, so they take at most a fifth of the recursion limit."""
+        return ensure_config()["recursion_limit"] // (5 * self._steps_a_round) - self.levels
 
 
 class _RunChannel(UntrackedValue[dict[str, Any]]):
@@ -77,6 +87,7 @@ class DirectReturnState(AgentState[Any]):
             digest of the chain.
         direct_return_offered: The tools in `read_only` that the model was offered when it made
             the last watched calls.
+        direct_return_uncounted: The name and id of each of the last watched calls that is ours.
         direct_return_run: The run's `RunNotes`.
     """
 
@@ -85,6 +96,7 @@ class DirectReturnState(AgentState[Any]):
     direct_return_watched: NotRequired[Annotated[bool, PrivateStateAttr]]
     direct_return_chain: NotRequired[Annotated[dict[str, Any], PrivateStateAttr]]
     direct_return_offered: NotRequired[Annotated[list[str], PrivateStateAttr]]
+    direct_return_uncounted: NotRequired[Annotated[list[str], PrivateStateAttr]]
     direct_return_run: NotRequired[Annotated[dict[str, Any], _RunChannel, PrivateStateAttr]]
 
 

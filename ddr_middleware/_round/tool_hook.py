@@ -1,9 +1,10 @@
-"""Our tool hook. Listed last it is innermost, so it sees the call that really runs."""
+"""Our tool hook, which marks each result with what really ran, wherever we are listed."""
 
 import logging
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar, cast
 
 from langchain.agents.middleware import ToolCallRequest
@@ -14,6 +15,7 @@ from langchain_core.messages import (
     ToolMessage,
     convert_to_messages,
 )
+from langchain_core.tools import BaseTool
 from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
 
@@ -21,6 +23,7 @@ from ddr_middleware import _upstream
 from ddr_middleware._options import Options
 from ddr_middleware._results.placeholders import whole_placeholder
 from ddr_middleware._round.messages import exchange_before, was_written
+from ddr_middleware._round.mode import Mode, finish
 from ddr_middleware._round.plan import strings_at
 from ddr_middleware._round.state import run_notes
 from ddr_middleware._stored import (
@@ -29,36 +32,65 @@ from ddr_middleware._stored import (
     PLACEHOLDER_REFUSAL,
     RAN_FOR_KEY,
     RAN_KEY,
+    RESUMED_KEY,
+    TEXT_SUM_KEY,
+    UNOFFERED_KEY,
     follow_up_of,
     given_arguments,
     origin,
     own_result,
-    ran,
-    ran_changed,
     run_marker,
+    text_sum,
 )
 
 ToolResult = ToolMessage | Command[Any]
 _Value = TypeVar("_Value")
 
 
-def run_call(
-    request: ToolCallRequest, handler: Callable[[ToolCallRequest], ToolResult], options: Options
-) -> ToolResult:
-    seen = _seen(request)  # First, since a tool may change its arguments in place.
-    with _harmless_if_unasked(request):
-        return _refusal(request, options) or _finished(handler(request), seen, request, options)
-
-
-async def arun_call(
+async def run_call(
     request: ToolCallRequest,
-    handler: Callable[[ToolCallRequest], Awaitable[ToolResult]],
+    handler: Callable[[ToolCallRequest], Any],
     options: Options,
+    mode: Mode,
 ) -> ToolResult:
-    seen = _seen(request)
+    def stand_in(arrived: ToolCallRequest) -> dict[str, Any]:
+        tool = cast("BaseTool", arrived.tool)
+
+        def invoke(how: Callable[..., Any], *args: Any) -> Any:
+            return _watched(arrived, partial(how, *args), options, mode)
+
+        return {
+            "invoke": lambda *args: finish(invoke(tool.invoke, *args)),
+            "ainvoke": partial(invoke, tool.ainvoke),
+        }
+
+    if refusal := _refusal(request, options):
+        return refusal
     with _harmless_if_unasked(request):
-        refusal = _refusal(request, options)
-        return refusal or _finished(await handler(request), seen, request, options)
+        if _upstream.is_innermost(handler):
+            result: ToolResult = await _watched(request, partial(handler, request), options, mode)
+        else:
+            result = await mode.result(handler(_upstream.with_stand_in(request, "tool", stand_in)))
+    return result
+
+
+async def _watched(
+    request: ToolCallRequest, run: Callable[[], Any], options: Options, mode: Mode
+) -> Any:
+    """Run the tool, with no middleware in between."""
+    config, metadata = request.runtime.config, (request.tool and request.tool.metadata) or {}
+    # First, since a tool may change its arguments in place.
+    seen = run_marker(request.tool_call["id"], metadata, changed=not _is_as_written(request))
+    marks: dict[str, Any] = {RAN_KEY: seen}
+    pauses = _upstream.pauses_so_far(config)
+    result = await mode.result(run())
+    _upstream.settle_content(result)
+    if pauses is None or pauses != _upstream.pauses_so_far(config):
+        marks[RESUMED_KEY] = True
+    thread_id = config.get("configurable", {}).get("thread_id")
+    if thread_id is not None and (asking := _asking_message(request)):
+        marks[RAN_FOR_KEY] = origin(thread_id, asking)
+    return _finished(result, marks, request, options)
 
 
 @contextmanager
@@ -73,7 +105,8 @@ def _harmless_if_unasked(request: ToolCallRequest) -> Iterator[None]:
         if not (asking and follow_up_of(asking)):
             raise
         logging.getLogger("ddr_middleware").warning("The follow-up %r raised.", name, exc_info=True)
-        raise _upstream.handled(error, f"Error: {name} raised {type(error).__name__}.") from error
+        message = f"Error: {name} raised {type(error).__name__}."
+        raise _upstream.handled(error, message) or error from error
 
 
 def _refusal(request: ToolCallRequest, options: Options) -> ToolMessage | None:
@@ -83,11 +116,11 @@ def _refusal(request: ToolCallRequest, options: Options) -> ToolMessage | None:
     if options.is_chain(call["name"]):
         flaw = request.state.get(CHAIN_KEY, {}).get("problem")
         problem = flaw and BAD_CHAIN.format(flaw)
-    elif options.teaches_placeholders and not options.is_signal(call["name"]):
+    elif options.teaches_placeholders and not (options.shadow or options.is_signal(call["name"])):
         # By `save(text="{{1}}")` a model means an output, not those five characters.
         texts = (text.strip() for _, text in strings_at(call["args"]))
         found = filter(_is_placeholder, texts)
-        if not all(was_written(text, _messages(request), request.tool) for text in found):
+        if not all(_is_meant_literally(text, request) for text in found):
             problem = PLACEHOLDER_REFUSAL
     if not problem:
         return None
@@ -99,9 +132,10 @@ def _is_placeholder(text: str) -> bool:
     return reference is not None and reference.number > 0
 
 
-def _seen(request: ToolCallRequest) -> dict[str, Any]:
-    metadata = (request.tool and request.tool.metadata) or {}
-    return run_marker(request.tool_call["id"], metadata, changed=not _is_as_written(request))
+def _is_meant_literally(text: str, request: ToolCallRequest) -> bool:
+    asking = _asking_message(request)
+    is_untaught = asking is not None and UNOFFERED_KEY in asking.response_metadata
+    return is_untaught or was_written(text, _messages(request), request.tool)
 
 
 def _is_as_written(request: ToolCallRequest) -> bool:
@@ -115,8 +149,10 @@ def _is_as_written(request: ToolCallRequest) -> bool:
         is_kept = all(key in used and used[key] == value for key, value in given.items())
     except ValueError:  # Middleware has put in an array, which compares item by item.
         return False
+    edited = _upstream.edited_call_ids(request.state)
+    was_reviewed = call["id"] in edited or _upstream.was_resumed(request.runtime.config)
     # Middleware may add an argument, such as the user's id. What a reviewer adds is an edit.
-    return is_kept and (len(used) == len(given) or not _upstream.met_a_reviewer(request))
+    return is_kept and (len(used) == len(given) or not was_reviewed)
 
 
 def _asking_message(request: ToolCallRequest) -> AIMessage | None:
@@ -134,39 +170,32 @@ def _messages(request: ToolCallRequest) -> list[BaseMessage]:
 
 
 def _finished(
-    result: _Value, seen: dict[str, Any], request: ToolCallRequest, options: Options
+    result: _Value, marks: dict[str, Any], request: ToolCallRequest, options: Options
 ) -> _Value:
     """Mark the call's result, which may be in a `Command`. It is copied: a tool may reuse it."""
-    if isinstance(result, ToolMessage) and result.tool_call_id == seen["call"]:
-        # A subclass's hook may pass through ours twice, and the inner pass saw more.
-        metadata = {
-            **result.response_metadata,
-            RAN_KEY: ran(result) if ran_changed(result) else seen,
-        }
-        thread_id = request.runtime.config.get("configurable", {}).get("thread_id")
-        if thread_id is not None and (asking := _asking_message(request)):
-            metadata[RAN_FOR_KEY] = origin(thread_id, asking)
-        _note(result, request, options, changed=metadata[RAN_KEY]["changed"])
-        return result.model_copy(update={"response_metadata": metadata})
-    if isinstance(result, dict) and result.get("tool_call_id") == seen["call"]:
-        return cast("_Value", _finished(convert_to_messages([result])[0], seen, request, options))
+    call_id = request.tool_call["id"]
+    if isinstance(result, ToolMessage) and result.tool_call_id == call_id:
+        if result.artifact is not None:
+            marks = {**marks, TEXT_SUM_KEY: text_sum(result)}
+        _note(result, marks, request)
+        return result.model_copy(update={"response_metadata": result.response_metadata | marks})
+    if isinstance(result, dict) and result.get("tool_call_id") == call_id:
+        return cast("_Value", _finished(convert_to_messages([result])[0], marks, request, options))
     if isinstance(result, list):
-        return cast("_Value", [_finished(item, seen, request, options) for item in result])
+        return cast("_Value", [_finished(item, marks, request, options) for item in result])
     if (
         isinstance(result, Command)
         and isinstance(result.update, dict)
         and "messages" in result.update
     ):
-        messages = _finished(result.update["messages"], seen, request, options)
+        messages = _finished(result.update["messages"], marks, request, options)
         if result.graph == Command.PARENT and isinstance(messages, list):
             messages = _with_own_results(messages, request, options)
         return replace(result, update={**result.update, "messages": messages})
     return result
 
 
-def _note(
-    result: ToolMessage, request: ToolCallRequest, options: Options, *, changed: bool
-) -> None:
+def _note(result: ToolMessage, marks: dict[str, Any], request: ToolCallRequest) -> None:
     # By the request's config: a timeout may run us in a thread that has no context.
     notes = run_notes(request.runtime.config)
     if not notes.tools:
@@ -174,9 +203,8 @@ def _note(
     if request.tool:  # Middleware may have supplied it.
         notes.tools[request.tool.name] = request.tool
     if result.status != "error" and (asking := _asking_message(request)):
-        notes.succeeded.setdefault(asking.id, {})[result.tool_call_id] = changed
-        if options.makes_calls:
-            notes.originals[result.tool_call_id] = result
+        notes.seen.setdefault(asking.id, {})[result.tool_call_id] = marks
+        notes.originals[result.tool_call_id] = result
 
 
 def _with_own_results(messages: list[Any], request: ToolCallRequest, options: Options) -> list[Any]:

@@ -91,7 +91,7 @@ def _result(name: str, message: ToolMessage) -> tuple[Kind, str]:
     if message.status == "error":
         return "failure", f"Failed: {name}"
     is_vouched_for = core.is_direct_result(message) or core.has_reliable_status(message)
-    if not is_vouched_for and core.fails_shown(message):
+    if not is_vouched_for and core.looks_failed(message):
         return "failure", f"Looks failed: {name}"
     return "tool", f"Tool: {name}"
 

@@ -15,6 +15,8 @@ from ddr_middleware.testing import ScriptedChatModel, call
 SIGNAL = call("return_direct")
 THREAD = {"configurable": {"thread_id": "1"}}
 MODEL_ANSWER = "The model's own words."
+# A checker that passes everything, so that a decline is the work of the rule under test.
+DONE = {"*": "done"}
 
 
 @tool
@@ -69,9 +71,9 @@ def reply(text):
     return call("return_direct", reply=text)
 
 
-def build(*script, tools=None, before=(), after=(), options=None, **agent_options):
-    """Give an agent with the middleware, and its model, which ends on `MODEL_ANSWER`."""
-    model = ScriptedChatModel([*script, MODEL_ANSWER])
+def build(*script, tools=None, before=(), after=(), options=None, verdicts=DONE, **agent_options):
+    """An agent with the middleware, and its model, which ends on `MODEL_ANSWER`."""
+    model = ScriptedChatModel([*script, MODEL_ANSWER], verdicts=verdicts)
     agent = create_agent(
         model,
         [echo, final, broken, write_todos] if tools is None else tools,

@@ -206,7 +206,7 @@ class Finder:
 
 def _references(result: ToolMessage | None) -> Iterator[tuple[str, str]]:
     """Give each short value of a result, with the reference that a rule would have for it."""
-    if not result or core.fails_shown(result):
+    if not result or core.looks_failed(result):
         return
     values = core.plain_values(result)
     for place, value in values:

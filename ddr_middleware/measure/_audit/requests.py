@@ -92,7 +92,7 @@ class RequestCounts:
         if not reason:
             return
         (self._stopped if stopped else self._declined)[reason] += 1
-        pairs = sorted(round_.pairs if round_ else (), key=lambda pair: core.fails_shown(pair[1]))
+        pairs = sorted(round_.pairs if round_ else (), key=lambda pair: core.looks_failed(pair[1]))
         examples = {made["name"]: result.text for made, result in pairs}  # A failure comes last.
         for tool in [tool for tool in examples if tool == blamed] or examples:
             first = Decline(tool, reason, core.excerpt(examples[tool], _EXAMPLE))

@@ -1,78 +1,42 @@
-"""Whether a call succeeded: as the developer states it, or else as far as its result tells."""
+"""What the developer has stated about a tool's results, with `succeeded` and `failed`."""
 
 import enum
-from collections.abc import (
-    AsyncIterator,
-    Awaitable,
-    Callable,
-    Collection,
-    Coroutine,
-    Iterator,
-    Mapping,
-    Set,
-)
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator, Mapping, Set
 from decimal import Decimal
 from itertools import islice
 
 from langchain_core.messages import ToolMessage
 
-from ddr_middleware._decision.arguments import Asked
-from ddr_middleware._decision.guess import fails_hidden, fails_shown, looks_failed
-from ddr_middleware._options import Options
+from ddr_middleware._checks.errors import looks_failed
+from ddr_middleware._options import EVERY_TOOL, Condition, Options
 from ddr_middleware._results.fields import Missing, as_text, field, walk
 from ddr_middleware._results.reprs import Number, plain_text
-from ddr_middleware._results.text import is_false, text_of
 from ddr_middleware._round.facts import Record
-from ddr_middleware._stored import has_reliable_status, without_ours
-from ddr_middleware._upstream import undispatched
+from ddr_middleware._stored import has_reliable_status
 
 _WALK_LIMIT = 1000
 _NAMES_LIMIT = 30
 _NAME_LIMIT = 60
 
 
-def succeeded(
-    record: Record, options: Options, *, hidden: bool, shown: Collection[tuple[str, ...]] = ()
-) -> bool:
-    """Judge a result whose status is not an error.
-
-    Args:
-        record: The call and its result.
-        options: The developer's options.
-        hidden: Whether nobody reads the whole result.
-        shown: The paths of the fields that the user sees all the same.
-    """
-    result = record.result
-    if record.tool in options.succeeded:
-        return _meets(record, options)
-    is_guess = options.failed is looks_failed
-    if not is_guess and _verdict("failed", options.failed, result):
+def stated_success(record: Record, options: Options) -> bool | None:
+    """Whether the call succeeded, or `None` if nothing that was stated decides it."""
+    if record.result.status == "error":
         return False
-    if has_reliable_status(result):
-        return True
-    # Shown as it is, a bare false speaks for itself. Behind "Booked." it may be a refusal.
-    if hidden and is_false(text_of(result) or ""):
+    if condition := options.succeeded.get(record.tool, options.succeeded.get(EVERY_TOOL)):
+        return _meets(condition, record, options)
+    if _answer_of("failed", options.failed, record.result):
         return False
-    if not is_guess:
-        return True
-    asked = _asked(record)
-    return not (fails_hidden(result, asked, shown) if hidden else fails_shown(result, asked))
+    return has_reliable_status(record.result) or None
 
 
-def _asked(record: Record) -> Asked:
-    name, arguments = undispatched(record.tool, record.call["args"])
-    given = without_ours(arguments) if isinstance(arguments, dict) else {}
-    return Asked(str(name), given, text_of(record.result) or "")
-
-
-def _meets(record: Record, options: Options) -> bool:
-    condition = options.succeeded[record.tool]
+def _meets(condition: Condition, record: Record, options: Options) -> bool:
     if not isinstance(condition, Mapping):
-        return condition is True or _verdict("succeeded", condition, record.result)
+        return condition is True or _answer_of("succeeded", condition, record.result)
     found = {path: field(record.data, path.split(".")) for path in condition}
     missing = [path for path, value in found.items() if value is Missing]
     # A misspelt field would decline for ever. A plain failure may well lack the right one.
-    if missing and not fails_shown(record.result):
+    if missing and not looks_failed(record.result):
         options.warn_once(
             ("succeeded", record.tool),
             "`succeeded` names the field %r for %r, which its result lacks. The result has %s.",
@@ -108,7 +72,7 @@ def _equals(found: object, wanted: object) -> bool:
     return not isinstance(found, Number) and plain_text(found) == (as_text(wanted) or str(wanted))
 
 
-def _verdict(option: str, function: Callable[[ToolMessage], object], result: ToolMessage) -> bool:
+def _answer_of(option: str, function: Callable[[ToolMessage], object], result: ToolMessage) -> bool:
     verdict = function(result)
     # Work that is still to be done is no verdict, though Python counts it as true.
     if verdict is None or isinstance(verdict, Awaitable | Iterator | AsyncIterator):

@@ -1,0 +1,39 @@
+"""Whether a result, or a field of it, may be shown to the user as it stands."""
+
+from ddr_middleware._checks.private import has_private_part, is_private_at, loads_remote_image
+from ddr_middleware._checks.question import Question
+from ddr_middleware._checks.success import as_asked
+from ddr_middleware._options import Options
+from ddr_middleware._results.fields import field, listed_data, walk
+from ddr_middleware._round.declined import Declined
+from ddr_middleware._round.facts import Record, RoundFacts
+from ddr_middleware._stored import Reason
+
+
+def fitness(
+    record: Record, path: tuple[str, ...], shown: str, round_: RoundFacts, options: Options
+) -> Declined | Question | None:
+    """Judge the text that would show the value at a path. Of the rest, only records are checked."""
+    if path:
+        data, is_private = field(record.data, path), is_private_at(record.data, path)
+    else:
+        data, is_private = listed_data(record.result), has_private_part(record.result.content)
+    if is_private or loads_remote_image(shown):
+        return Declined(Reason.UNFIT, record.tool)
+    fields = {
+        ".".join(key for key in (*path, *place) if isinstance(key, str) and not key.isdigit())
+        + (f"={value}" if isinstance(value, bool) else "")
+        for place, value in walk(data)
+        if any(isinstance(key, str) for key in place)
+    }
+    if not fields:
+        return None
+    call, description = as_asked(record, round_, options)
+    return Question(
+        kind="fit",
+        call=call,
+        description=description,
+        text=shown,
+        system=round_.system,
+        fields=tuple(sorted(fields)),
+    )

@@ -1,0 +1,52 @@
+"""Finds an identifier in a reply that the model cannot have known when it wrote it."""
+
+import re
+from collections.abc import Iterator
+
+from langchain_core.messages import AIMessage
+
+from ddr_middleware._results.fields import walk
+from ddr_middleware._results.placeholders import BRACES
+from ddr_middleware._round.facts import RoundFacts
+from ddr_middleware._stored import CHAIN_NAME, REPLY_ARGUMENT
+
+_TOKEN = re.compile(
+    r"https?://[^\s<>()\[\]\0]*[\w/] | [\w.+-]++@\w++(?:[.-]\w++)++ | \w++(?:-\w++)*+",
+    re.ASCII | re.VERBOSE,
+)
+_IS_IDENTIFIER = re.compile(r".*(?:@|://)|(?=.*\d).*[A-Za-z]")
+# A number with its unit, as in "9am-5pm", "3rd", "16GB" and "2-night".
+_QUANTITY = re.compile(
+    r"(?:\d++(?:[a-z]{1,4}+(?:\d\d[a-z]?)?|[AP]M|[KMGT]B|k?Wh?)?(?:-|$))++[a-z-]*+"
+)
+_MAX_IDENTIFIERS = 50  # Each is searched for in the whole conversation.
+
+
+def made_up(round_: RoundFacts, signal_name: str) -> str | None:
+    """The first identifier in the replies that is in no message, argument or result."""
+    tokens = (t for reply in round_.replies for t in _TOKEN.findall(BRACES.sub("\0", reply)))
+    unknown = {
+        token: re.compile(rf"(?<![a-z0-9]){re.escape(token)}(?![a-z0-9])", re.IGNORECASE)
+        for token in dict.fromkeys(tokens)
+        if _IS_IDENTIFIER.match(token) and not _QUANTITY.fullmatch(token)
+    }
+    for text in _sources(round_, signal_name) if 0 < len(unknown) <= _MAX_IDENTIFIERS else ():
+        unknown = {token: found for token, found in unknown.items() if not found.search(text)}
+        if not unknown:
+            break
+    return next(iter(unknown), None)
+
+
+def _sources(round_: RoundFacts, signal_name: str) -> Iterator[str]:
+    """The conversation's texts, latest first. No reply is among them, or it would be its own."""
+    head = round_.exchanges[0]
+    for message in reversed(
+        head.conversation[: round_.end] if round_.sent is None else round_.sent
+    ):
+        if message.id != head.message.id or message.type != "ai":  # It wrote that with the reply.
+            yield message.text.replace("\\n", " ")
+        for call in message.tool_calls if isinstance(message, AIMessage) else ():
+            if call["name"] not in (signal_name, CHAIN_NAME):
+                values = (v for at, v in walk(call["args"]) if at[:1] != (REPLY_ARGUMENT,))
+                yield " ".join(str(v) for v in values if not isinstance(v, dict | list))
+    yield round_.system

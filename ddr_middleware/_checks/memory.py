@@ -1,0 +1,111 @@
+"""What checks have found, so that the next call of the same form needs none."""
+
+import hashlib
+import secrets
+import threading
+from collections import OrderedDict
+from collections.abc import Sequence
+from typing import Any, Self
+
+from ddr_middleware._checks.form import Form, form_of
+from ddr_middleware._checks.question import Question, Verdict
+
+_CAPACITY = 20_000  # In facts. A form takes one, and about two more for each of its values.
+_EXAMPLES = 16  # Kept for each form.
+_MAX_VALUES = 200  # In one form.
+
+# The digest of each of a form's values, and whether that check called it incidental.
+_Example = tuple[tuple[bytes, bool], ...]
+
+
+class Memory:
+    """Facts by tool name and description. It holds digests and no text, and drops the least used.
+
+    Attributes:
+        trust: By a checker's name, whether it caught the failures that were put in to test it.
+    """
+
+    def __init__(self) -> None:
+        self.trust: dict[str, bool] = {}
+        self._facts: OrderedDict[bytes, Any] = OrderedDict()
+        self._lock = threading.Lock()
+        self._salt = secrets.token_bytes(16)
+
+    def __reduce__(self) -> tuple[type[Self], tuple[()]]:
+        return type(self), ()  # It is never stored, so a copy starts empty.
+
+    def acts(self, question: Question) -> bool:
+        """Whether a check has called any result of this tool done."""
+        with self._lock:
+            return bool(self._get(question, "acts"))
+
+    def is_fit(self, question: Question) -> bool | None:
+        with self._lock:
+            is_fit: bool | None = self._get(question, "fit", question.system, question.fields)
+        return is_fit
+
+    def is_done(self, question: Question) -> bool:
+        """Whether the call's form equals one that was called done, apart from free places."""
+        if not self.acts(question) or not (form := _form(question)):
+            return False
+        frame = self._digest(form.frame)
+        values = [self._digest(value.text) for value in form.values]
+        with self._lock:
+            examples: Sequence[_Example] = self._get(question, "form", frame) or ()
+            if not all(self._get(question, frame, n, v.sign) for n, v in enumerate(form.values)):
+                return False
+            free = [self._get(question, "place", value.place) is True for value in form.values]
+        return any(
+            all(
+                value == known or (is_free and was_incidental)
+                for value, is_free, (known, was_incidental) in zip(
+                    values, free, example, strict=True
+                )
+            )
+            for example in examples
+        )
+
+    def learn(self, question: Question, verdict: Verdict) -> None:
+        form = _form(question) if verdict.word == "done" else None
+        with self._lock:
+            if question.kind == "fit":
+                self._put(verdict.word != "no", question, "fit", question.system, question.fields)
+            elif verdict.word == "done":
+                self._put(True, question, "acts")
+            if form:
+                self._learn_form(question, form, form.named_by(verdict.incidental))
+
+    def _learn_form(self, question: Question, form: Form, incidental: Sequence[bool]) -> None:
+        frame = self._digest(form.frame)
+        example = tuple(zip((self._digest(v.text) for v in form.values), incidental, strict=True))
+        others = [known for known in self._get(question, "form", frame) or () if known != example]
+        self._put((example, *others)[:_EXAMPLES], question, "form", frame)
+        for n, (value, (digest, is_incidental)) in enumerate(
+            zip(form.values, example, strict=True)
+        ):
+            self._put(True, question, frame, n, value.sign)
+            if is_incidental:
+                # A place holds its first value until a second one, which differs, frees it.
+                first = self._get(question, "place", value.place) or digest
+                self._put(first != digest or digest, question, "place", value.place)
+
+    def _get(self, question: Question, *fact: object) -> Any:
+        key = self._digest((question.tool, question.description, fact))
+        if key in self._facts:
+            self._facts.move_to_end(key)
+        return self._facts.get(key)
+
+    def _put(self, value: object, question: Question, *fact: object) -> None:
+        key = self._digest((question.tool, question.description, fact))
+        self._facts[key] = value
+        self._facts.move_to_end(key)
+        if len(self._facts) > _CAPACITY:
+            self._facts.popitem(last=False)
+
+    def _digest(self, value: object) -> bytes:
+        return hashlib.blake2b(ascii(value).encode(), digest_size=12, key=self._salt).digest()
+
+
+def _form(question: Question) -> Form | None:
+    form = None if question.has_media else form_of(question.call["args"], question.text)
+    return form if form and len(form.values) <= _MAX_VALUES else None

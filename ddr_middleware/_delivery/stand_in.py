@@ -1,0 +1,56 @@
+"""Runs our model hook as if it were listed last, so that any place in the list is safe."""
+
+from collections.abc import Callable, Coroutine
+from types import SimpleNamespace
+from typing import Any
+
+from langchain.agents.middleware import ModelRequest, ModelResponse
+from langchain_core.messages import BaseMessage
+
+from ddr_middleware import _upstream
+from ddr_middleware._round.mode import Mode, finish
+
+Handler = Callable[[ModelRequest[Any]], Any]
+# What is said in one model call, and our change to the state.
+Said = tuple[ModelResponse[Any], dict[str, object]]
+Hook = Callable[[ModelRequest[Any], Handler], Coroutine[Any, Any, Said]]
+
+
+async def innermost(hook: Hook, request: ModelRequest[Any], handler: Handler, mode: Mode) -> Said:
+    """Run a hook where LangChain would call the model.
+
+    It then reads the request after every mask and trim, and later middleware gets our message as
+    it would get the model's.
+    """
+    if _upstream.is_innermost(handler):
+        return await hook(request, handler)
+    update: dict[str, object] = {}
+
+    def stand_in(arrived: ModelRequest[Any]) -> dict[str, Any]:
+        def bind(tools: Any = (), **settings: Any) -> SimpleNamespace:
+            async def ainvoke(_: object) -> BaseMessage:
+                nonlocal update
+                added = tools[len(arrived.tools) :]  # Those for a structured response.
+                response, update = await hook(arrived, _model_handler(added, settings, mode))
+                return response.result[0]
+
+            return SimpleNamespace(ainvoke=ainvoke, invoke=lambda prompt: finish(ainvoke(prompt)))
+
+        return {"bind_tools": bind, "bind": bind}
+
+    response = await mode.result(handler(_upstream.with_stand_in(request, "model", stand_in)))
+    return response, update
+
+
+def _model_handler(added: Any, settings: dict[str, Any], mode: Mode) -> Handler:
+    """A handler that calls the real model, with the settings that LangChain chose."""
+
+    async def handler(request: ModelRequest[Any]) -> ModelResponse[Any]:
+        tools, model = [*request.tools, *added], request.model
+        bound = (
+            model.bind_tools(tools, **settings) if tools else model.bind(**request.model_settings)
+        )
+        prompt = [*filter(None, [request.system_message]), *request.messages]
+        return ModelResponse([await mode.call(bound.invoke, bound.ainvoke, prompt)])
+
+    return handler if mode is Mode.ASYNC else lambda request: finish(handler(request))
