@@ -136,7 +136,7 @@ def _call_problems(
 def _holds(given: Any, value: Any) -> bool:
     if given == value:
         return True
-    if given is None or not value or type(value) not in (str, int, float):
+    if given is None or value == "" or type(value) not in (str, int, float):
         return False
     text = given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)
     return mentions(text, value)
