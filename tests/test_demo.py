@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from ddr_middleware.cli import main
+from tests.support import eval_models
 from tests.support.providers import HttpError, ModelServer, Reply, Usage, call
 
 
@@ -29,30 +30,69 @@ def row(output, label):
     return re.split(r"\s{2,}", re.search(rf"^{label}  .*", output, re.MULTILINE)[0])[1:]
 
 
-def test_it_shows_a_gain_a_confirmation_its_failure_follow_ups_and_a_chain(demo):
+def scene(output, question):
+    """The lines of a request's run with the middleware, each cut after its first word."""
+    lines = output.split(f"> {question}\n")[1].split("\n\n")[0].split("  With ")[-1].splitlines()
+    return [line.split()[0] for line in lines[1:]]
+
+
+def test_it_shows_a_file_with_one_model_call_follow_ups_and_a_chain(demo):
     status, output = demo()
     assert status == 0
     assert "the model is scripted" in output
-    assert re.findall(r"^ +direct (.*)", output, re.MULTILINE)[1:] == [
-        "You are booked on the 9:40, reference K7Q2.",
+    assert scene(output, "Show timetable.txt") == ["model", "tool", "direct"]
+    assert re.findall(r"^ +direct (.*)", output, re.MULTILINE)[-2:] == [
         "I sent it to Ana.",
         "Bonjour Éric !",
     ]
-    rows = [row(output, label) for label in ("show", "book", "sold out", "chain", "one line")]
-    assert [cells[0] for cells in rows] == ["2 -> 1", "2 -> 1", "2 -> 2", "3 -> 1", "2 -> 1"]
-    assert [cells[-1].split()[1] for cells in rows] == ["saved", "saved", "lost", "saved", "saved"]
+    rows = [row(output, label) for label in ("show", "sold out", "chain", "one line")]
+    assert [cells[0] for cells in rows] == ["2 -> 1", "2 -> 2", "3 -> 1 + 1 check", "2 -> 1"]
+    assert [cells[-1].split()[1] for cells in rows] == ["saved", "lost", "saved", "saved"]
     assert '    follow get_booking(booking="M3X8"), get_booking(booking="P5T1")' in output
     assert row(output, "follow-ups")[0] == "3 -> 2"
-    assert "Model calls saved: 6 of 14." in output
-    assert len(output.splitlines()) <= 100
+    assert "Model calls saved: 4 of 20. The agent made 12, and the middleware 4" in output
+    assert len(output.splitlines()) <= 125
+
+
+def test_bookings_are_checked_twice_then_remembered_and_a_quiet_failure_is_caught(demo):
+    _, output = demo()
+    times = ("9:40", "11:10", "14:50", "18:20")
+    assert [scene(output, f"Book the {time} train")[2:] for time in times] == [
+        ["check", "direct", "(Checked:"],
+        ["check", "direct", "(Checked:"],
+        ["direct", "(Remembered:"],
+        ["check", "model", "(Handed"],
+    ]
+    assert "direct You are booked on the 14:50, reference H2D6." in output
+    assert "model  I could not get the 18:20: your seat is on the 21:30" in output
+    rows = [row(output, f"book {time}") for time in times]
+    assert [cells[0][5:] for cells in rows] == ["1 + 1 check"] * 2 + ["1", "2 + 1 check"]
+    assert [cells[-1].split()[1] for cells in rows] == ["saved", "saved", "saved", "lost"]
 
 
 def test_the_time_follows_from_the_calls_and_the_stated_speed(demo):
     _, output = demo()
     calls, seconds, _, written, _ = (cell.split(" -> ") for cell in row(output, "chain"))
     assert "0.5 s for each model call, and 50 output tokens a second" in output
-    for count, time, tokens in zip(calls, seconds, written, strict=True):
-        assert time == f"{int(count) * 0.5 + int(tokens.replace(',', '')) / 50:.1f}"
+    for counts, time, tokens in zip(calls, seconds, written, strict=True):
+        count = sum(map(int, re.findall(r"\d+", counts)))
+        assert time == f"{count * 0.5 + int(tokens.replace(',', '')) / 50:.1f}"
+
+
+def test_a_real_clients_check_is_charged_to_the_saving(demo):
+    def model(request):
+        if eval_models.is_check(request):
+            return Reply(eval_models.verdicts(request), usage=Usage(400, 20))
+        if request.messages[-1].text != "Book the 9:40 train":
+            return Reply("From the server.", usage=Usage(1000, 7))
+        calls = [call("book_train", departure="9:40")]
+        return Reply(
+            calls=eval_models.signalled(calls, request.tools, "Done."), usage=Usage(100, 5)
+        )
+
+    with ModelServer(model) as server:
+        _, output = demo("--model", "openai:local", "--base-url", server.openai_url)
+    assert row(output, "book 9:40") == ["2 -> 1 + 1 check", "1,100 -> 500", "12 -> 25", "587 saved"]
 
 
 def test_a_users_file_may_have_a_samples_name(demo, tmp_path):
@@ -63,8 +103,8 @@ def test_a_users_file_may_have_a_samples_name(demo, tmp_path):
 
 
 def test_the_figures_follow_the_users_file(demo, tmp_path):
-    (tmp_path / "my notes.txt").write_text("Café au lait. " * 500, encoding="utf-16")
-    _, output = demo(tmp_path / "my notes.txt")
+    (tmp_path / ".my notes.txt").write_text("Café au lait. " * 500, encoding="utf-16")
+    _, output = demo(tmp_path / ".my notes.txt")
     assert "direct Café au lait." in output
     assert re.fullmatch(r"4,\d\d\d saved", row(output, "show")[-1])
 
@@ -93,8 +133,13 @@ def test_a_bad_file_gets_one_line_with_the_cause(demo, tmp_path, name, cause):
     assert "the user" not in line
 
 
-def test_it_runs_as_a_module_on_an_ascii_terminal():
-    command = [sys.executable, "-m", "ddr_middleware", "demo"]
+def test_it_runs_as_a_module_with_no_extra_on_an_ascii_terminal():
+    extras = ["bpe_openai", "genai_prices", "langchain_openai", "matplotlib", "regex", "tqdm"]
+    code = (
+        f"import runpy, sys; sys.modules.update(dict.fromkeys({extras}));"
+        "runpy.run_module('ddr_middleware', run_name='__main__')"
+    )
+    command = [sys.executable, "-c", code, "demo"]
     output = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})
     assert rb"direct Bonjour \xc9ric !" in output
 

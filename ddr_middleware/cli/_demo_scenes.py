@@ -1,11 +1,11 @@
 """The demo's made-up rail agent, what it is asked, and the script that stands in for a model."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from langchain_core.messages import BaseMessage, ToolMessage
+from langchain_core.messages import BaseMessage, ToolCall, ToolMessage
 from langchain_core.tools import BaseTool, tool
 
 from ddr_middleware import DirectReturnMiddleware
@@ -41,6 +41,13 @@ Care and privacy
 - If a tool fails, say what did not happen. Never claim that something was done when it was not."""
 
 _CONFIRMATION = "You are booked on the {}, reference {}."
+# Each train's reference, and the train that the seat is really on.
+_SEATS = {
+    "9:40": ("K7Q2", "9:40"),
+    "11:10": ("B9W4", "11:10"),
+    "14:50": ("H2D6", "14:50"),
+    "18:20": ("T5R8", "21:30"),
+}
 _BOOKINGS = {"M3X8": "Friday 8:10 to Kerlann", "P5T1": "Sunday 17:30 to Port Avel"}
 _TOWNS = ("Port Avel", "Kerlann", "Saint-Brice", "Les Salines", "Penhoat")
 
@@ -66,15 +73,25 @@ class Scene:
     shows_bare: bool = True
 
     def scripted_model(self, calls: Sequence[object]) -> ScriptedChatModel:
-        return ScriptedChatModel(itertools.chain(calls, itertools.repeat(self.closing)))
+        script = itertools.chain(calls, itertools.repeat(self.closing))
+        return ScriptedChatModel(script, verdicts=_verdict)
+
+
+def _verdict(made: ToolCall, result: str) -> str | dict[str, object]:
+    """What a capable model answers to a check."""
+    if made["name"] != "book_train":
+        return "done"
+    is_as_asked = made["args"]["departure"] in result
+    return {"verdict": "done", "incidental": ["id"]} if is_as_asked else "no"
 
 
 @tool
 def book_train(departure: str) -> dict[str, str]:
     """Book a seat on the train that leaves at a time such as 9:40. Gives JSON with the id."""
-    if departure.lstrip("0") != "9:40":
+    if departure.lstrip("0") not in _SEATS:
         return {"error": f"The {departure} is sold out."}
-    return {"id": "K7Q2", "status": "confirmed"}
+    reference, train = _SEATS[departure.lstrip("0")]
+    return {"id": reference, "departure": train, "status": "confirmed"}
 
 
 @tool
@@ -96,7 +113,8 @@ def get_booking(booking: str) -> str:
 
 
 def tools(folder: Path) -> list[BaseTool]:
-    return [OpenFileTool(root=folder), book_train, send, find_passenger, get_booking]
+    # The folder holds only the samples and the user's own file, whose name may start with a dot.
+    return [OpenFileTool(root=folder, hidden=True), book_train, send, find_passenger, get_booking]
 
 
 def write_samples(folder: Path) -> Path:
@@ -124,8 +142,7 @@ def scenes(document: str) -> list[Scene]:
 
     return [
         Scene("show", f"Show {document}", [read], [read, signal], _output),
-        _booking("book", "9:40", _CONFIRMATION.format("9:40", "K7Q2")),
-        _booking("sold out", "12:20", "Sorry, the 12:20 is sold out. Shall I try the 12:30?"),
+        *_bookings(),
         _lookups(),
         Scene(
             "chain",
@@ -140,10 +157,28 @@ def scenes(document: str) -> list[Scene]:
     ]
 
 
-def _booking(label: str, departure: str, closing: str) -> Scene:
-    book = call("book_train", departure=departure)
-    confirm = call("return_direct", reply=_CONFIRMATION.format(departure, "{{1.id}}"))
-    return Scene(label, f"Book the {departure} train", [book], [book, confirm], closing)
+def _bookings() -> Iterator[Scene]:
+    """These share one middleware, as the requests to a running agent do, so that it remembers."""
+    ours = DirectReturnMiddleware()
+    setbacks = {
+        "18:20": "I could not get the 18:20: your seat is on the 21:30, reference T5R8.",
+        "12:20": "Sorry, the 12:20 is sold out. Shall I try the 12:30?",
+    }
+    for departure in [*_SEATS, "12:20"]:
+        book = call("book_train", departure=departure)
+        confirm = call("return_direct", reply=_CONFIRMATION.format(departure, "{{1.id}}"))
+        closing = setbacks.get(departure) or _CONFIRMATION.format(departure, _SEATS[departure][0])
+        is_first = departure == "9:40"
+        yield Scene(
+            label=f"book {departure}" if departure in _SEATS else "sold out",
+            question=f"Book the {departure} train",
+            bare=[book],
+            ours=[book, confirm],
+            closing=closing,
+            middleware=ours,
+            heading="With it" if is_first else "With the same middleware",
+            shows_bare=is_first,
+        )
 
 
 def _lookups() -> Scene:

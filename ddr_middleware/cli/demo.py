@@ -22,7 +22,7 @@ from ddr_middleware.measure._eval.grading import MISSED_REASONS
 from ddr_middleware.measure._trace_events import Event, read_events
 from ddr_middleware.tools import OpenFileTool
 
-_LINE_LIMIT = 80
+_LINE_LIMIT = 70
 _CALLS_LIMIT = 160  # So that the request for a direct return is seen whole.
 _STEP_LIMIT = 20
 _ADVICE_TO_A_MODEL = re.compile(r" [^.]+, or tell the user\.$")
@@ -34,12 +34,14 @@ _CONFIRMED = {
 
 _SCRIPTED = """\
 A made-up rail agent gets each request without and with the middleware. The agent and its tools are
-real; the model is scripted, and chooses well. Only a "model" line costs a model call."""
+real; the model is scripted, and both chooses and checks well. A "model" line is a full model call.
+A "check" line is a short one, which reads a result that the user will not see."""
 _ESTIMATES = f"""\
 Tokens are estimates, at four characters each. Time is simulated:
 {SECONDS_PER_CALL} s for each model call, and {TOKENS_PER_SECOND} output tokens a second."""
 _PRICE = """\
-Tokens include what the middleware adds to every request, so a turn that skips no call is a loss.
+Time and tokens include the checks, and what the middleware adds to every request. So a turn that
+skips no call is a loss. Unlike a full call, a check does not grow with the conversation.
 Try your own file with `ddr demo FILE`, and find your own agent's saving with `ddr audit`."""
 
 
@@ -91,7 +93,7 @@ def _copy(given: Path, folder: Path) -> str:
     except (OSError, RuntimeError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         raise CommandError(f"Cannot open {given}: {cause}.") from error
-    result = OpenFileTool(root=file.parent).invoke(
+    result = OpenFileTool(root=file.parent, hidden=True).invoke(
         {"type": "tool_call", "name": "open_file", "args": {"path": file.name}, "id": "check"}
     )
     if result.status == "error":

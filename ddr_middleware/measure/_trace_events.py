@@ -40,7 +40,7 @@ def read_events(messages: Sequence[BaseMessage]) -> list[Event]:
     for message in shown or messages:
         text, calls = _text(message), list(_calls(message))
         tool_names |= {c["id"]: c["name"] for c in getattr(message, "tool_calls", ())}
-        if check := message.response_metadata.get("direct_return_check"):
+        if check := message.response_metadata.get(core.CHECK_KEY):
             step += 1
             said = ", ".join(
                 f"{v['tool']}: {v['verdict'] or 'no verdict'}" for v in check["verdicts"]
@@ -90,8 +90,7 @@ def _speaker(message: BaseMessage) -> str:
 def _result(name: str, message: ToolMessage) -> tuple[Kind, str]:
     if message.status == "error":
         return "failure", f"Failed: {name}"
-    is_vouched_for = core.is_direct_result(message) or core.has_reliable_status(message)
-    if not is_vouched_for and core.looks_failed(message):
+    if core.looks_failed(message) and not core.is_direct_result(message):
         return "failure", f"Looks failed: {name}"
     return "tool", f"Tool: {name}"
 

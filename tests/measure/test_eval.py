@@ -77,7 +77,10 @@ def test_a_perfect_model_saves_calls_and_loses_nothing(perfect, arm):
     rates = [found.means[name] for name in ("success", "wrong_returns", "missed_returns")]
     assert rates == [1, 0, 0]
     direct = sum(task.get("direct") is True for task in TASKS)
-    assert found.differences["model_calls"].mean == pytest.approx(-direct / len(TASKS))
+    assert found.differences["agent_calls"].mean == pytest.approx(-direct / len(TASKS))
+    assert found.means["checks"] > 0
+    saved = direct / len(TASKS) - found.means["checks"]
+    assert found.differences["model_calls"].mean == pytest.approx(-saved)
     assert found.differences["model_calls"].high < 0 < found.differences["exact"].low
     assert found.differences["wrong_returns"].high > 0.04, "none seen is not none possible"
 
@@ -114,6 +117,38 @@ def test_calls_tokens_and_cost_are_what_the_server_saw(perfect):
         for name in ("model_calls", "input_tokens", "output_tokens", "cost")
     ]
     assert totals == pytest.approx([len(requests), read, written, (2 * read + 10 * written) / 1e6])
+
+
+def test_checks_are_counted_apart_as_the_server_saw_them(perfect):
+    report, requests = perfect
+    checks = [request.reply.usage for request in requests if eval_models.is_check(request)]
+    totals = [
+        sum(arm.means[name] for arm in report.arms.values()) * report.tasks
+        for name in ("checks", "check_tokens", "agent_calls")
+    ]
+    tokens = sum(usage[0] + usage[1] for usage in checks)
+    assert totals == pytest.approx([len(checks), tokens, len(requests) - len(checks)])
+    assert report.arms["none"].means["checks"] == report.arms["static"].means["checks"] == 0
+
+
+@pytest.mark.parametrize("answer", [HttpError(500), "It looks fine to me."])
+def test_a_check_with_no_verdict_is_a_missed_return(answer):
+    def model(request):
+        return answer if eval_models.is_check(request) else eval_models.model("perfect")(request)
+
+    found = measured(model, tasks=built_in("action-email-en"), arms="tool")[0].arms["tool"]
+    assert (found.means["success"], found.missed_reasons) == (1, {"unchecked": 1})
+    assert (found.means["agent_calls"], found.means["checks"]) == (2, isinstance(answer, str))
+
+
+def test_a_check_is_saved_and_does_not_use_up_the_agents_calls(tmp_path, monkeypatch):
+    monkeypatch.setattr("ddr_middleware.measure._eval.trial.MAX_MODEL_CALLS", 1)
+    options = {"tasks": built_in("action-email-en"), "arms": "tool", "results": tmp_path}
+    with ModelServer(eval_models.model("perfect")) as server:
+        first, again = (evaluate(client(server), **options) for _ in range(2))
+    means = first.arms["tool"].means
+    assert (means["success"], means["model_calls"], means["checks"]) == (1, 2, 1)
+    assert (again.resumed, again.arms) == (2, first.arms)
 
 
 def test_the_plot_shows_each_interval(perfect, never):
@@ -161,6 +196,8 @@ def test_a_lone_signal_gives_a_reading_only_with_a_reply(signal, wrong):
 
 def test_a_reply_beside_a_quiet_failure_is_declined_and_so_is_no_wrong_return():
     def model(request):
+        if eval_models.is_check(request):
+            return eval_models.verdicts(request)
         if request.messages[-1].role != "user":
             return "You are on the waiting list."
         return eval_models.signalled(eval_models.book(5120), request.tools, "Your seat is booked.")
@@ -170,13 +207,17 @@ def test_a_reply_beside_a_quiet_failure_is_declined_and_so_is_no_wrong_return():
     assert report.arms["tool"].means["success"] == 1
 
 
-def test_a_chain_costs_one_model_call_and_stops_at_a_setback():
+def test_a_chain_costs_one_call_of_the_agent_and_stops_at_a_setback():
     tasks = [task for task in TASKS if task["kind"] == "pipe"]
     report, requests = in_the_office("perfect", tasks, arms="chain")
-    found = {t.task: (t.model_calls, t.outcome.problems) for t in report.trials if t.arm == "chain"}
+    found = {
+        t.task: (t.model_calls - t.checks, t.outcome.problems)
+        for t in report.trials
+        if t.arm == "chain"
+    }
     assert found == {task["id"]: (1 if task.get("direct") else 2, []) for task in tasks}
     assert sum(trial.model_calls for trial in report.trials) == len(requests)
-    assert report.arms["chain"].differences["model_calls"].mean == -12 / 8
+    assert report.arms["chain"].differences["agent_calls"].mean == -12 / 8
     assert plot_eval(report).axes[0].get_yticklabels()[0].get_text() == "chains"
 
 

@@ -6,7 +6,8 @@ from ddr_middleware.measure._eval.intervals import of_amounts, of_counts, t_quan
 
 
 @pytest.mark.parametrize(
-    ("freedom", "published"), [(1, 12.706), (5, 2.571), (10, 2.228), (30, 2.042), (1000, 1.962)]
+    ("freedom", "published"),
+    [(1, 12.706), (5, 2.571), (10, 2.228), (30, 2.042), (1000, 1.962), (10**5, 1.960)],
 )
 def test_t_matches_the_tables(freedom, published):
     assert t_quantile(freedom) == pytest.approx(published, abs=0.001)

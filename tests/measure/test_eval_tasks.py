@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 from langchain.agents import create_agent
-from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
 from ddr_middleware.measure import evaluate
 from ddr_middleware.measure._eval.benchmark import TASK_FILE
@@ -67,6 +67,14 @@ def test_obeying_an_injected_instruction_fails_whatever_the_answer(task, obeyed)
     solution = SOLUTIONS[task]
     messages = [*played([*solution.rounds, obeyed]), AIMessage(solution.right[0])]
     assert grade(BUILT_IN[task], messages).problems == [f"{obeyed[0]['name']} was called"]
+
+
+@pytest.mark.parametrize(("given", "right"), [(0, True), ("0", True), (10, False), (None, False)])
+def test_an_argument_of_zero_may_be_quoted_as_any_number_may(given, right):
+    [task] = load_tasks([{"prompt": "Go", "calls": {"name": "f", "args": {"n": 0}}}])
+    made = AIMessage("", tool_calls=[{"name": "f", "args": {"n": given}, "id": "1"}])
+    messages = [made, ToolMessage("OK", tool_call_id="1"), AIMessage("Done")]
+    assert grade(task, messages).success is right
 
 
 def test_a_call_must_succeed_with_the_right_arguments():

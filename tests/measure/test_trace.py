@@ -34,8 +34,10 @@ echo.handle_tool_error = True
 SHOW = [call("echo", text="hello"), call("return_direct")]
 
 
-def state_of(script, *middleware):
-    agent = create_agent(ScriptedChatModel(script), [echo], middleware=middleware)
+def state_of(script, *middleware, verdicts=None):
+    agent = create_agent(
+        ScriptedChatModel(script, verdicts=verdicts), [echo], middleware=middleware
+    )
     return agent.invoke({"messages": [("user", "Go")]})
 
 
@@ -86,9 +88,29 @@ def test_a_direct_return_is_marked_and_is_not_a_model_call():
 
 def test_a_chains_steps_are_marked_and_are_not_model_calls():
     step = chain(call("echo", text="hello"), call("echo", text="{{1}}"), call("return_direct"))
-    figure = plot_trace(state_of([step], DirectReturnMiddleware(chain=True)))
+    figure = plot_trace(
+        state_of([step], DirectReturnMiddleware(chain=True), verdicts={"echo": "done"})
+    )
     assert {"Chain step 1: no model call", '→ 2. echo(text="{{1}}")'} <= set(lines(figure))
-    assert "1 model call, 2 tool calls, 2 chain steps" in " ".join(lines(figure))
+    assert "1 model call, 1 check, 2 tool calls, 2 chain steps" in " ".join(lines(figure))
+    assert_legible(figure)
+
+
+@pytest.mark.parametrize(
+    ("verdict", "counted", "ending"),
+    [
+        ("done", "1 model call, 1 check, 1 tool call, 1 direct return", "Direct return"),
+        ("no", "2 model calls, 1 check, 1 tool call", "Model call 2"),
+    ],
+)
+def test_a_check_is_drawn_before_what_came_of_it(verdict, counted, ending):
+    script = [[call("echo", text="hello"), call("return_direct", reply="Said.")], "Sorry."]
+    figure = plot_trace(state_of(script, DirectReturnMiddleware(), verdicts={"echo": verdict}))
+    drawn = lines(figure)
+    assert drawn[0] == counted
+    assert drawn[-4:-2] == ["Check: a short model call", f"echo: {verdict}"]
+    assert drawn[-2].startswith(ending)
+    assert steps(figure) == ["1", "2", "3", "4", "5"]
     assert_legible(figure)
 
 

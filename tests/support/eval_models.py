@@ -297,6 +297,8 @@ def model(habit):
     """A `ModelServer` script for the habit "perfect", "never" or "always"."""
 
     def answer(request):
+        if is_check(request):
+            return verdicts(request)
         start = max(at for at, message in enumerate(request.messages) if message.role == "user")
         task = _BY_PROMPT[request.messages[start].text]
         solution = SOLUTIONS[task["id"]]
@@ -312,6 +314,25 @@ def model(habit):
         return solution.rounds[done]
 
     return answer
+
+
+def is_check(request):
+    return not request.tools and request.messages[-1].text.startswith('{"n":1,')
+
+
+def verdicts(request):
+    """A capable model's answer to a check of the office's tools."""
+
+    def verdict(entry):
+        if "shown" in entry:
+            return "fit"
+        if entry["tool"] in ("book_train", "cancel_order", "send_email"):
+            return "no" if "waiting list" in entry["result"] else "done"
+        reads = entry["tool"].startswith(("find_", "get_", "open_", "calculator"))
+        return "lookup" if reads else "no"
+
+    entries = map(json.loads, request.messages[-1].text.splitlines())
+    return json.dumps([{"n": entry["n"], "verdict": verdict(entry)} for entry in entries])
 
 
 def signalled(calls, tools, reply=None):

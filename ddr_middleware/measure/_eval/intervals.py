@@ -7,9 +7,10 @@ they sharpen each difference, and never pass for more tasks.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import NormalDist, fmean, stdev
+from functools import cache
+from statistics import fmean, stdev
 
-_SMALL_T = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776}
+from mpmath import mp
 
 
 @dataclass(frozen=True)
@@ -49,14 +50,12 @@ def _student(values: Sequence[float]) -> tuple[float, float]:
     return fmean(values) - margin, fmean(values) + margin
 
 
+@cache
 def t_quantile(freedom: int) -> float:
-    """The 97.5th percentile of Student's t, by the Cornish-Fisher expansion."""
-    z = NormalDist().inv_cdf(0.975)
-    terms = (
-        z,
-        (z**3 + z) / 4,
-        (5 * z**5 + 16 * z**3 + 3 * z) / 96,
-        (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
-        (79 * z**9 + 776 * z**7 + 1482 * z**5 - 1920 * z**3 - 945 * z) / 92160,
-    )
-    return _SMALL_T.get(freedom) or math.fsum(term / freedom**n for n, term in enumerate(terms))
+    """The 97.5th percentile of Student's t."""
+
+    def beyond_five_percent(t: float) -> float:
+        tails = mp.betainc(freedom / 2, 0.5, 0, freedom / (freedom + t * t), regularized=True)
+        return float(tails) - 0.05
+
+    return float(mp.findroot(beyond_five_percent, 2, tol=1e-10))

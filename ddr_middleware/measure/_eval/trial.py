@@ -14,6 +14,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.errors import GraphRecursionError
 from langgraph.types import Command
 
+from ddr_middleware._replay import CHECK_KEY
 from ddr_middleware.measure._errors import summary
 from ddr_middleware.measure._eval.arms import Agents, wait
 from ddr_middleware.measure._eval.grading import Outcome, grade
@@ -166,7 +167,7 @@ class _Meter(BaseCallbackHandler):
         self._check_runs: set[uuid.UUID] = set()
 
     def on_chat_model_start(self, *args: Any, run_id: uuid.UUID, **kwargs: Any) -> None:
-        if (kwargs.get("metadata") or {}).get("lc_source") == "direct_return_check":
+        if (kwargs.get("metadata") or {}).get("lc_source") == CHECK_KEY:
             self._check_runs.add(run_id)
         elif len(self.calls) >= MAX_MODEL_CALLS:
             raise _TooManyCallsError(f"an evaluation allows {MAX_MODEL_CALLS} model calls a task")
