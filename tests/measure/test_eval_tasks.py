@@ -172,6 +172,7 @@ def test_every_form_of_file_gives_the_same_tasks(tmp_path, data):
     ("line", "message"),
     [
         ('{"prompt": "Hi", "contains": }', "not valid JSON"),
+        ("// Mine", "not valid JSON .* no comments"),
         ('{"question": "Hi", "contains": "a"}', "'question' is not a field; the fields are id, "),
         ('{"contains": "a"}', "'prompt' is missing"),
         ('{"prompt": "Hi", "direct": true}', "a task needs at least one check"),

@@ -98,6 +98,7 @@ class EvalTask(BaseModel):
 
 
 _CHECKS = ("exact", "contains", "excludes", "matches", "max_length", "calls", "never_calls")
+_STRICT_JSON = "; JSON allows no comments, code fences or trailing commas"
 
 Tasks = str | os.PathLike[str] | Iterable[EvalTask | Mapping[str, Any]]
 
@@ -127,7 +128,8 @@ def _read(path: str) -> Iterator[tuple[str, object]]:
             for value in json_values(text):
                 place, data = f"{path}, line {value.line}", value.data
                 if value.problem:
-                    raise EvalError(f"{place}: {value.problem}")
+                    hint = _STRICT_JSON if "valid JSON" in value.problem else ""
+                    raise EvalError(f"{place}: {value.problem}{hint}")
                 if isinstance(data, dict) and data.keys() == {"tasks"}:
                     data = data["tasks"]
                 if isinstance(data, list):
