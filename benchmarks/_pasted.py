@@ -1,9 +1,11 @@
-"""Pastes a verdict's line into a real agent, and plays recorded conversations through it.
+"""Pastes a verdict's code into a real agent, and plays recorded conversations through it.
 
 The model says what the recorded one said, less the calls that a follow-up has made for it. So this
-measures the rules and their tokens, and not how a model takes to them.
+measures the rules and their tokens, and not how a model takes to them. Where a tool takes a
+reply as an argument, the model foresees its recorded answer. Its checks pass every result.
 """
 
+import re
 from collections import defaultdict
 from itertools import repeat
 
@@ -18,13 +20,13 @@ from benchmarks._recorded import (
     recorded_outputs,
     recorded_tool,
 )
-from ddr_middleware import DirectReturnMiddleware
 from ddr_middleware.testing import ScriptedChatModel
 
-SIGNAL = "return_direct"
+SIGNAL, REPLY = "return_direct", "return_direct_reply"
+LOOKUP = re.compile("get|read|search|list|find|check|calculate|think")
 
 
-def replayed(runs, line, recorded):
+def replayed(runs, code, recorded):
     """Play each run. A call that it lacks is answered from the other `recorded` runs."""
     known, by_tool = {}, defaultdict(list)
     for run in recorded:
@@ -36,7 +38,12 @@ def replayed(runs, line, recorded):
         for tool, results in by_tool.items()
         if results
     }
-    return [Player(run, known | typical).play(line) for run in runs]
+    exec(code, pasted := {})
+    return [Player(run, known | typical).play(pasted["direct"]) for run in runs]
+
+
+def verdict(call, text):
+    return {"verdict": "lookup" if LOOKUP.match(call["name"]) else "done", "incidental": ["id"]}
 
 
 class Player:
@@ -47,16 +54,22 @@ class Player:
         self._outputs = recorded_outputs(run["messages"])
         self._script, self._asked, self._followed = [], set(), set()
 
-    def play(self, line):
-        middleware = eval(line, {"DirectReturnMiddleware": DirectReturnMiddleware})
+    def play(self, middleware):
         specs = [tool["function"] for tool in self._run["tools"]]
         tools = [recorded_tool(spec, self._result) for spec in specs if spec["name"] != SIGNAL]
-        model = ScriptedChatModel(repeat(self._say))
+        model = self._model = ScriptedChatModel(repeat(self._say), verdicts=verdict)
         agent, messages = create_agent(model, tools, middleware=[middleware]), []
         for opening, said in _turns(self._run["messages"]):
             self._script = said
             messages = agent.invoke({"messages": messages + opening})["messages"]
-        return self._run | {"messages": messages, "tools": model.requests[0].tools}
+        marks = (m.response_metadata.get("direct_return_check") for m in messages)
+        written = [mark["usage"]["output_tokens"] for mark in marks if mark]
+        checks = list(zip((check.messages for check in model.checks), written, strict=True))
+        return self._run | {
+            "messages": messages,
+            "tools": model.requests[0].tools,
+            "checks": checks,
+        }
 
     def _say(self, messages):
         while self._script:
@@ -66,10 +79,19 @@ class Player:
             self._followed -= {call_key(call["name"], call["args"]) for call in said.tool_calls}
             self._asked = {call_key(call["name"], call["args"]) for call in calls}
             if calls == said.tool_calls or any(call["name"] != SIGNAL for call in calls):
-                return AIMessage(said.content, tool_calls=calls)
+                return AIMessage(said.content, tool_calls=list(map(self._with_reply, calls)))
             if calls and not self._script:  # Its last lookups were made for it, so it answers.
                 return calls[0]["args"].get("reply") or messages[-1].text
         return "The recording has no answer here."
+
+    def _with_reply(self, call):
+        offered = {t["function"]["name"]: t["function"] for t in self._model.requests[-1].tools}
+        takes_reply = REPLY in offered.get(call["name"], {}).get("parameters", {}).get(
+            "properties", ()
+        )
+        if takes_reply and self._script and not self._script[0].tool_calls:
+            return call | {"args": call["args"] | {REPLY: self._script[0].text}}
+        return call
 
     def _result(self, key):
         if key not in self._asked:

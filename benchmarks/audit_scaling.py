@@ -7,12 +7,11 @@ allocates while it reads. The logs are generated, and no two of their turns are 
 import gc
 import json
 import tempfile
-import time
 import tracemalloc
 from functools import partial
 from pathlib import Path
 
-from benchmarks._timing import interleave, print_header, print_row, ratio
+from benchmarks._timing import cpu_time, interleave, print_header, print_row, ratio
 from ddr_middleware.measure import audit
 from ddr_middleware.measure._logs import LogReader
 
@@ -28,7 +27,7 @@ LOADS = {
 
 
 def whole(messages, number):
-    yield {"model": "gpt-4o", "messages": messages}
+    yield {"model": "gpt-6.2-sol", "messages": messages}
 
 
 def unbroken(messages, number):
@@ -41,7 +40,7 @@ def unbroken(messages, number):
 def traced(messages, number):
     for at in range(len(messages) - 1, 0, -2):
         run = {"id": f"{number}-{at}", "trace_id": number, "run_type": "llm"}
-        sent = {"model": "gpt-4o", "messages": messages[:at]}
+        sent = {"model": "gpt-6.2-sol", "messages": messages[:at]}
         yield {**run, "inputs": sent, "outputs": {"choices": [{"message": messages[at]}]}}
 
 
@@ -71,13 +70,6 @@ def write_log(path, conversations, turns, records):
 def run(path, times=1):
     for _ in range(times):
         audit(LogReader([str(path)]).read(), cache=True)
-
-
-def cpu_time(function):
-    gc.collect()
-    started = time.process_time()
-    function()
-    return time.process_time() - started
 
 
 def peak_memory(function):

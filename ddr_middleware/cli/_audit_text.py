@@ -5,34 +5,44 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from ddr_middleware.cli._terminal import one_line, table
-from ddr_middleware.measure._audit.report import AuditReport, Costs, ShadowAnswer, Verdict
+from ddr_middleware.measure._audit.report import AuditReport, Costs, Verdict
+from ddr_middleware.measure._audit.shadow import DISAGREES, distinct
 from ddr_middleware.measure._logs import LogReader
 
 _WIDTH = 88
 _NAME_LIMIT = 64
-_TOOLS_SHOWN = 5
 _ANSWER_LIMIT = 400
 _YES = {True: "yes", False: "no"}
+_KINDS = {
+    "echo": "The output would do as it is",
+    "reply": "A reply written ahead would do",
+    "read": "The model had to read the result",
+}
 
 
 def describe(report: AuditReport, logs: LogReader, pairs: int) -> str:
-    """Give the whole report, with the verdict last."""
+    """The whole report, with the verdict first."""
+    verdict, other = report.verdict, report.alternative
     sections = (
+        f"Will it pay?\n  {'Yes' if verdict.pays else 'Not as it is set up' if other else 'No'}.",
+        f"By how much?\n{_wrap('  ' + verdict.text, '  ')}",
+        f"What do I paste?\n{_paste(verdict)}",
+        f"What may do better?\n{_wrap('  ' + other.text, '  ')}\n{_paste(other)}" if other else "",
         _overview(report),
         *_shadow_answers(report, pairs),
         _costs(report),
-        _answers(report),
         *_tables(report),
         "\n".join(_wrap(f"- {note}", "  ") for note in _notes(report, logs)),
-        _verdict(report.verdict),
-        _verdict(report.alternative, "Another way may do better. ") if report.alternative else "",
     )
     return "\n\n".join(filter(None, sections))
 
 
-def _verdict(verdict: Verdict, lead: str = "") -> str:
-    code = verdict.configuration
-    return _wrap(lead + verdict.text) + (f"\n\n    middleware=[{one_line(code)}]" if code else "")
+def _paste(verdict: Verdict) -> str:
+    """The code is not indented, so that it runs as it is copied."""
+    if not verdict.code:
+        return "  Nothing."
+    code = "\n".join(map(one_line, verdict.code.expandtabs(4).split("\n")))
+    return f"  The code below. Then pass middleware=[direct] to create_agent.\n\n{code}"
 
 
 def _overview(report: AuditReport) -> str:
@@ -56,10 +66,8 @@ def _costs(report: AuditReport) -> str:
         "Break-even (final calls returned directly)": lambda c: (
             "never" if c.break_even_rate is None else f"{c.break_even_rate:.1%}"
         ),
-        f"Cost with chains ({report.chain_tokens} tokens a call)": lambda c: f"{c.chain_cost:.1%}",
         "With chains, floor (every step is wrong)": lambda c: f"{c.chain_saving.floor:+.1%}",
         "With chains, estimate (rough)": lambda c: f"{c.chain_saving.estimate:+.1%}",
-        "With chains, ceiling (every safe skip)": lambda c: f"{c.chain_saving.ceiling:+.1%}",
     }
     if report.requests:
         rows["Net saving, observed (as it asked here)"] = lambda c: f"{c.net_saving.observed:+.1%}"
@@ -67,32 +75,10 @@ def _costs(report: AuditReport) -> str:
     return table(["", *bills], [[name, *map(cell, bills.values())] for name, cell in rows.items()])
 
 
-def _answers(report: AuditReport) -> str:
-    if not report.final_calls:
-        return ""
-    meanings = {
-        "echo": "The output would do as it is",
-        "reply": "A reply written ahead would do",
-        "read": "The model had to read the result",
-    }
-    header = ["Final calls", "By rule"]
-    rows = [[meaning, f"{report.answers[kind]:,}"] for kind, meaning in meanings.items()]
-    rows += [[f"Unsafe: {reason}", f"{count:,}"] for reason, count in report.unsafe.items()]
-    if report.judge:
-        header.append("Judge's sample")
-        judged = [f"{report.judge.answers[kind]:,}" for kind in meanings]
-        for row, count in zip(rows, judged + [""] * len(report.unsafe), strict=True):
-            row.append(count)
-    return table(header, rows)
-
-
 def _tables(report: AuditReport) -> Iterator[str]:
-    kinds = ("Could have been a chain's step", "Had to read a result", "A chain would have stopped")
-    mid_turn = dict(zip(kinds, report.mid_turn_calls.values(), strict=True))
-    yield _counts("Calls between rounds of tools", mid_turn)
-    yield _table(
-        ["Tools that end a turn", "Final calls", "Of the bill"],
-        [(t.name, t.final_calls, f"{t.share:.1%}") for t in report.ending_tools[:_TOOLS_SHOWN]],
+    answers = {meaning: report.answers[kind] for kind, meaning in _KINDS.items()}
+    yield _counts(
+        "Final calls", answers | {f"Unsafe: {why}": n for why, n in report.unsafe.items()}
     )
     yield _table(
         ["After", "Follow-up", "Held", "Unused tokens", "Advised"],
@@ -102,6 +88,10 @@ def _tables(report: AuditReport) -> Iterator[str]:
         ],
         left=2,
     )
+    title = "Checks in the log" if report.requests else "Checks that it would need"
+    checks = report.checks if report.requests else report.assumed_checks
+    cells = [(row.tool, row.checks, f"{row.cost:,.4f}", row.refused) for row in checks]
+    yield _table([title, "Results", "Cost (USD)", 'Said "no"'], cells)
     if requests := report.requests:
         rows = {
             f"The model asked (in {_some(report.rounds, 'round')} of tool calls)": requests.asked,
@@ -129,17 +119,13 @@ def _tables(report: AuditReport) -> Iterator[str]:
 
 
 def _shadow_answers(report: AuditReport, limit: int) -> Iterator[str]:
-    """Give each distinct pair once. Every tool gets a turn before any has a second."""
-    alike: dict[object, list[ShadowAnswer]] = {}
-    for a in report.shadow_answers:
-        alike.setdefault((*a.tools, a.would_say, a.model_said, *a.went_on), []).append(a)
-    ranked, turns = [], Counter[object]()
-    # Those that would have cut the model's work short matter most.
-    for same in sorted(alike.values(), key=lambda same: (not same[0].went_on, -len(same))):
-        turns[tools := ", ".join(sorted(same[0].tools))] += 1
-        ranked.append((turns[tools], tools, same[0], len(same)))
-    shown = sorted(ranked, key=lambda pair: pair[0])[:limit]
-    for _, tools, answer, times in sorted(shown, key=lambda pair: pair[1]):
+    """Each distinct pair once. After those that disagree, every tool gets a turn."""
+    alike, ranked, turns = distinct(report.shadow_answers), [], Counter[str]()
+    for answer, *same in alike:
+        turns[tools := ", ".join(sorted(answer.tools))] += 1
+        turn = 0 if answer.difference >= DISAGREES else turns[tools]
+        ranked.append((turn, tools, answer, 1 + len(same)))
+    for _, tools, answer, times in sorted(ranked, key=lambda pair: pair[0])[:limit]:
         texts = {
             "Tools:": tools or None,
             "User:": answer.question,
@@ -168,8 +154,6 @@ def _notes(report: AuditReport, logs: LogReader) -> Iterator[str]:
             f"Tokens are estimates, counted here with o200k, for {report.counted_calls:,} of "
             f"{_some(report.model_calls, 'call')}, which have no logged usage."
         )
-    else:
-        yield "Tokens are from the log's own usage."
     if report.calls_without_schemas:
         yield "The log lacks your tools' schemas, so the real bill is higher than this one."
     if report.uncounted_blocks:

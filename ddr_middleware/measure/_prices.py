@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from datetime import UTC, datetime, time
 from functools import lru_cache
 from typing import Any
@@ -35,7 +35,7 @@ class Prices:
     cache_write_1h: float | None = None
 
     def writing(self, used: Usage) -> "Prices":
-        """Give the prices for a usage, some of whose cache writes may be kept for an hour."""
+        """The prices for a usage, some of whose cache writes may be kept for an hour."""
         if not (used.written_1h and self.cache_write and self.cache_write_1h):
             return self
         dearer = (self.cache_write_1h - self.cache_write) * used.written_1h / used.written
@@ -59,6 +59,15 @@ class Prices:
         ) / 1e6
 
 
+# Prices by the length of prompt above which they apply. The first is for any prompt.
+Tiers = tuple[tuple[int, Prices], ...]
+
+
+def for_prompt(tiers: Tiers, input_tokens: float) -> Prices:
+    """The prices of one call. Past a threshold, all of its tokens take the higher rate."""
+    return next((prices for above, prices in tiers[::-1] if input_tokens > above), tiers[0][1])
+
+
 def given_prices(
     input_price: float | None, output_price: float | None, cache_price: float | None = None
 ) -> Prices | None:
@@ -74,8 +83,8 @@ def given_prices(
 
 
 @lru_cache(maxsize=256)
-def listed_prices(model: str) -> Prices:
-    """Look up today's base prices of `name`, `provider:name` or `provider/name`.
+def listed_tiers(model: str) -> Tiers:
+    """Look up today's prices of `name`, `provider:name` or `provider/name`.
 
     Only bundled data is read: genai-prices uses the network only when asked to update itself.
 
@@ -85,14 +94,14 @@ def listed_prices(model: str) -> Prices:
     for provider, name in _readings(model):
         with suppress(LookupError):
             # Off-peak hours are a discount, so the base price is the day's highest.
-            hourly = (_prices_at(hour, provider, name) for hour in range(24))
-            return max(hourly, key=lambda prices: (prices.input, prices.output))
+            hourly = (_tiers_at(hour, provider, name) for hour in range(24))
+            return max(hourly, key=lambda tiers: (tiers[0][1].input, tiers[0][1].output))
     raise UnknownPriceError(f"no price is known for the model {model[:80]!r}")
 
 
 @lru_cache(maxsize=256)
 def hosted_name(model: str, provider: str | None) -> str:
-    """Name a logged model for `listed_prices`, with its provider unless that changes nothing."""
+    """Name a logged model for `listed_tiers`, with its provider unless that changes nothing."""
     if not provider:
         return model
     provider = re.sub(r"\W", "_", provider.lower())
@@ -102,15 +111,19 @@ def hosted_name(model: str, provider: str | None) -> str:
     return model if there == anywhere or (is_client and not there) else hosted
 
 
+def listed_prices(model: str) -> Prices:
+    return for_prompt(listed_tiers(model), 0)
+
+
 def known_prices(model: str) -> Prices | None:
-    """Give a model's listed prices, if it has any."""
+    """A model's listed prices for a short prompt, if it has any."""
     with suppress(UnknownPriceError):
         return listed_prices(model)
     return None
 
 
 def _readings(model: str) -> Iterator[tuple[str | None, str]]:
-    """Give each (provider, name) that a model's reference may mean, the likeliest first."""
+    """Each (provider, name) that a model's reference may mean, the likeliest first."""
     if _BEDROCK_ID.match(model):
         yield "aws", model
     elif prefixed := _PREFIXED.fullmatch(model):
@@ -123,19 +136,20 @@ def _readings(model: str) -> Iterator[tuple[str | None, str]]:
         yield None, model
 
 
-def _prices_at(hour: int, provider: str | None, name: str) -> Prices:
+def _tiers_at(hour: int, provider: str | None, name: str) -> Tiers:
     genai_prices = require("genai_prices")
     when = datetime.combine(datetime.now(UTC), time(hour), UTC)
     price = genai_prices.calc_price(
         genai_prices.Usage(), name, provider_id=provider, genai_request_timestamp=when
     ).model_price
-    input_price, output_price = _base(price.input_mtok), _base(price.output_mtok)
-    if input_price is None or output_price is None:
+    if price.input_mtok is None or price.output_mtok is None:
         raise LookupError(name)
-    cache = (price.cache_read_mtok, price.cache_write_mtok, price.cache_write_1h_mtok)
-    return Prices(input_price, output_price, *map(_base, cache))
+    rates = [getattr(price, f"{part.name}_mtok") for part in fields(Prices)]
+    starts = {0, *(tier.start for rate in rates for tier in getattr(rate, "tiers", ()))}
+    return tuple((at, Prices(*(_rate(rate, at) for rate in rates))) for at in sorted(starts))
 
 
-def _base(price: Any) -> float | None:
-    """Take the first tier of a price that rises with the length of the prompt."""
-    return None if price is None else float(getattr(price, "base", price))
+def _rate(price: Any, start: int) -> Any:
+    """What a price is from a threshold on. It may be one number, or rise with the prompt."""
+    reached = [tier.price for tier in getattr(price, "tiers", ()) if tier.start <= start]
+    return None if price is None else float([getattr(price, "base", price), *reached][-1])

@@ -11,13 +11,13 @@ _PIECE = 50_000
 
 
 def count_tokens(text: str) -> int:
-    """Count the o200k tokens of a text: GPT-4o's own, and an estimate for other families."""
+    """The o200k tokens of a text, which is an estimate for a model with another vocabulary."""
     pieces = (text[start : start + _PIECE] for start in range(0, len(text), _PIECE))
     return sum(len(_tokenizer().encode_ordinary(piece)) for piece in pieces)
 
 
 def compact_json(value: object) -> str:
-    """Write a value as models and providers do, without spaces or ASCII escapes."""
+    """A value as models and providers write it, without spaces or ASCII escapes."""
     return json.dumps(value, separators=(",", ":"), ensure_ascii=False, default=str)
 
 

@@ -10,7 +10,7 @@ from ddr_middleware._options import Options
 from ddr_middleware._stored import SIGNAL_RESULT
 from ddr_middleware.measure import audit
 from ddr_middleware.measure._audit import sizes
-from ddr_middleware.measure._audit.rule import classify, words
+from ddr_middleware.measure._audit.words import classify, words
 from ddr_middleware.measure._tokens import compact_json, count_tokens
 from tests.measure._logs import (
     COMPARED,
@@ -30,6 +30,7 @@ from tests.measure._logs import (
 
 # One USD for an input token and four for an output token, so that sums can be read.
 ROUND_PRICES = {"input_price": 1e6, "output_price": 4e6}
+FRAMING = 4
 SCHEMA = sizes.schema_tokens(Options())
 KEPT = sizes.CALL_TOKENS + count_tokens(SIGNAL_RESULT)
 
@@ -74,11 +75,11 @@ def test_the_ceiling_shows_the_output_where_that_is_cheaper_than_a_reply():
 
 def test_without_usage_every_earlier_message_and_schema_is_counted():
     tool = {"type": "function", "function": {"name": "cancel_order", "description": "Cancels."}}
-    prompt = count_tokens(POLICY) + count_tokens("Please see to order 41.")
-    call = count_tokens("cancel_order") + count_tokens('{"order":41}')
-    answer = count_tokens("Order 41 is cancelled.")
+    prompt = count_tokens(POLICY) + count_tokens("Please see to order 41.") + 2 * FRAMING
+    call = count_tokens("cancel_order") + count_tokens('{"order":41}') + 2 * FRAMING
+    output, answer = (count_tokens(text) + FRAMING for text in ("OK", "Order 41 is cancelled."))
     bare = audit([CONFIRMED], **ROUND_PRICES)
-    assert bare.bill == pytest.approx(2 * prompt + call + count_tokens("OK") + 4 * (call + answer))
+    assert bare.bill == pytest.approx(2 * prompt + call + output + 4 * (call + answer))
     assert (bare.counted_calls, bare.calls_without_schemas) == (2, 2)
 
     full = audit([{"messages": CONFIRMED, "tools": [tool]}], **ROUND_PRICES)
@@ -89,7 +90,9 @@ def test_without_usage_every_earlier_message_and_schema_is_counted():
 def test_a_call_without_usage_is_counted_from_the_last_one_with_it():
     messages = [user("Hi"), says("Yes", **usage(5000, 1)), user("Bye"), says("Bye", **usage(0, 0))]
     report = audit([messages], **ROUND_PRICES)
-    assert (report.bill, report.counted_calls) == (pytest.approx(5004 + 5002 + 4), 1)
+    word = 1 + FRAMING
+    assert report.bill == pytest.approx(5004 + 5000 + 2 * word + 4 * word)
+    assert report.counted_calls == 1
 
 
 def test_a_reply_does_not_repeat_the_thinking():
@@ -104,15 +107,17 @@ def test_a_reply_does_not_repeat_the_thinking():
 
 def test_caching_is_reported_beside_the_uncached_figures():
     report = audit([logged()], cache=True, **ROUND_PRICES)
-    bill = 2000 + (200 + 100) + (210 + 100) + 4 * 35
+    # All but the question is the system prompt and the tools, which a busy agent has cached.
+    question = count_tokens("Cancel order 41.") + FRAMING
+    bill = 0.1 * (2000 - question) + question + (200 + 100) + (210 + 100) + 4 * 35
     # The 100 new tokens of the skipped call must now be read in full by the next one.
     avoided = 300 + 4 * 10 - 100 * 0.9
     reply = 4 * (sizes.CALL_TOKENS + 10) + (KEPT + 10)
     assert report.bill == pytest.approx(6440)
     assert report.cached.bill == pytest.approx(bill)
-    assert report.cached.net_saving.floor == pytest.approx(-1.2 * SCHEMA / bill)
+    assert report.cached.net_saving.floor == pytest.approx(-0.3 * SCHEMA / bill)
     assert report.cached.net_saving.estimate == pytest.approx(
-        (avoided - reply - 1.1 * SCHEMA) / bill
+        (avoided - reply - 0.2 * SCHEMA) / bill
     )
 
 
@@ -122,9 +127,24 @@ def test_a_logged_cache_is_used_without_being_asked_for():
     assert "cached bill" in report.verdict.text
 
 
+def test_a_logged_cache_misses_as_much_with_the_middleware_as_without():
+    report = audit([logged(cached=(0, 2000, 0))], cache_price=0, **ROUND_PRICES)
+    assert report.cached.bill == pytest.approx(2000 + 100 + 2200 + 4 * 35)
+    assert report.cached.signal_cost == pytest.approx(2 * SCHEMA / report.cached.bill)
+
+
+def test_a_trimmed_prompt_keeps_only_its_start_in_the_cache():
+    messages = [user("Hi"), says("A", **usage(2000, 0))]
+    messages += [user("Hi"), says("B", **usage(9000, 0)), user("Hi"), says("C", **usage(3000, 0))]
+    start = 2000 - count_tokens("Hi") - FRAMING
+    report = audit([messages], cache_price=0, **ROUND_PRICES)
+    assert report.cached.bill == pytest.approx((2000 - start) + 7000 + (3000 - start))
+
+
 def test_writing_to_the_cache_costs_more_where_the_provider_says_so():
     report = audit([logged()], model="claude-sonnet-4-20250514", cache_price=0)
-    assert report.cached.bill == pytest.approx((2200 * 3.75 + 35 * 15) / 1e6)
+    written = count_tokens("Cancel order 41.") + FRAMING + 200
+    assert report.cached.bill == pytest.approx((written * 3.75 + 35 * 15) / 1e6)
 
 
 def test_short_prompts_are_never_cached():
@@ -185,9 +205,9 @@ def test_a_round_that_the_middleware_would_decline_saves_nothing(conversation, r
     assert report.break_even_rate is None
 
 
-def test_an_image_had_to_be_read_and_is_said_to_be_uncounted():
+def test_an_image_cannot_go_unread_and_is_said_to_be_uncounted():
     report = audit([turn("screenshot", [{"type": "image", "source": {}}], "A cat.")], **PRICES)
-    assert (report.answers["read"], report.uncounted_blocks) == (1, 1)
+    assert (report.unsafe, report.uncounted_blocks) == ({"an output is not all text": 1}, 1)
 
 
 POEM = "Rain taps the slate roof, seven gulls argue over one crust, and the ferry is late again."
@@ -292,6 +312,7 @@ def test_the_forms_that_a_notebook_has_at_hand(given):
         ("log.jsonl", PRICES, "takes lists of messages"),
         ([CONFIRMED, {"id": 2}], PRICES, "conversation 2: no conversation"),
         ([[user("Hi")]], PRICES, "no conversation has an assistant message"),
+        ([[user("Hi"), calls(("return_direct", {}))]], PRICES, "only the signal"),
         ([CONFIRMED], {}, "does not name its model"),
         ([CONFIRMED], {"model": "ours"}, "no price is known for the model 'ours'"),
         ([CONFIRMED], {"input_price": 0, "output_price": 0}, "bill is zero"),

@@ -8,7 +8,7 @@ from langchain_core.load import dumpd
 from langchain_core.messages import convert_to_openai_messages
 from langchain_core.tools import tool
 
-from ddr_middleware import DirectReturnMiddleware, with_fields
+from ddr_middleware import DirectReturnMiddleware, looks_failed, with_fields
 from ddr_middleware.measure import audit
 from ddr_middleware.measure._audit.report import Chains
 from ddr_middleware.measure._audit.sizes import message_tokens
@@ -46,6 +46,9 @@ def send(to: str, body: str) -> str:
 
 
 TOOLS = (get_parcel, open_file, send)
+# These tests are about steps, so no result needs a check.
+STATED = {"*": lambda result: not looks_failed(result)}
+GIVEN = {"middleware": DirectReturnMiddleware(succeeded=STATED)}
 
 
 class Run:
@@ -53,7 +56,7 @@ class Run:
 
     def __init__(self, *script, turns=1, system=ONE_AT_A_TIME, tools=TOOLS, **options):
         model = ScriptedChatModel(script)
-        middleware = [DirectReturnMiddleware(**options)] if options else []
+        middleware = [DirectReturnMiddleware(succeeded=STATED, **options)] if options else []
         agent = create_agent(model, tools, middleware=middleware)
         self.messages = [("system", POLICY * 5 + system)]
         for said in ("Parcels 11, 12 and 13, and notes.txt for Ana.", "Thanks.")[:turns]:
@@ -210,7 +213,7 @@ def test_a_reference_is_credited_with_the_text_that_nobody_retyped():
     saved = 1 - run.bill / bare.bill
     observed = audit(run.thread(), **TOKEN_PRICES).chain_saving.observed
     assert observed == pytest.approx(saved, abs=0.01)
-    predicted = audit(bare.thread(), **TOKEN_PRICES).chain_saving
+    predicted = audit(bare.thread(), **TOKEN_PRICES, **GIVEN).chain_saving
     assert predicted.estimate == pytest.approx(saved, abs=0.04)
     assert predicted.ceiling > predicted.estimate
 
@@ -220,7 +223,9 @@ def test_a_step_fills_no_cache():
     first, second = (said.usage_metadata["input_tokens"] for _, said in run.calls)
     assert second > first > 1024
     report = audit(run.thread(), cache=True, **TOKEN_PRICES)
-    assert report.cached.bill == pytest.approx(run.bill - 0.9 * first)
+    assert report.cached.bill == pytest.approx(
+        run.bill - 0.9 * (2 * first - message_tokens(run.messages[1]))
+    )
 
 
 def test_a_chain_beside_the_argument_trigger_keeps_that_trigger():
@@ -242,8 +247,9 @@ def test_the_estimate_is_what_a_pushed_model_saves_if_it_chains():
         return 1 - Run(*script, ANSWER, chain=True, **options).bill / bare.bill
 
     bare, pushed = Run(*LOOKUPS, ANSWER), {"system": ONE_AT_A_TIME + PUSH}
-    report = audit(bare.thread(), **TOKEN_PRICES)
-    assert report.verdict.configuration == "DirectReturnMiddleware(trigger=None, chain=True)"
+    report = audit(bare.thread(), **TOKEN_PRICES, **GIVEN)
+    advised = eval(report.verdict.configuration)._options
+    assert (advised.trigger, advised.chain) == (None, True)
     quiet = saved(chain(*LOOKUPS), trigger=None, **pushed)
     assert report.verdict.net_saving == pytest.approx(quiet, abs=0.02)
     assert report.chain_saving.estimate == pytest.approx(saved(chain(*LOOKUPS), **pushed), abs=0.02)
@@ -256,7 +262,7 @@ def test_the_floor_pays_for_a_wrong_step_and_its_result():
     invented = call("open_file", path="notes.txt", why="summarise")
     bare = Run(LOOKUPS[0], invented, ANSWER)
     wasteful = Run(chain(LOOKUPS[0], PASS_ON[0]), invented, ANSWER, chain=True)
-    report = audit(bare.thread(), **TOKEN_PRICES)
+    report = audit(bare.thread(), **TOKEN_PRICES, **GIVEN)
     assert report.chain_saving.floor < report.chain_saving.estimate < 0
     assert report.chain_saving.floor == pytest.approx(1 - wasteful.bill / bare.bill, abs=0.04)
     assert not report.verdict.pays

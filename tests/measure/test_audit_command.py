@@ -39,10 +39,13 @@ def ddr(tmp_path, capsys, monkeypatch):
 def test_the_report_for_a_person(ddr):
     status, out, err = ddr("--cache", conversations=[CONFIRMED, CONFIRMED, COMPARED])
     assert (status, err) == (0, "")
-    assert out.startswith("3 conversations, 6 model calls, 3 final calls")
+    answers, details = out.split("\n3 conversations, 6 model calls, 3 final calls")
+    assert answers.startswith("Will it pay?\n  Yes.\n\nBy how much?\n  This can pay: it would save")
+    assert answers.count("\n") < 24
+    exec(answers[answers.index("\nfrom ", answers.index("What do I paste?")) :], pasted := {})
+    assert pasted["direct"]._options.allow == {"cancel_order"}
     for part in ("Cached", "floor", "estimate", "ceiling", "Break-even", "counted here", "gpt-4o"):
-        assert part in out
-    assert out.endswith('[DirectReturnMiddleware(trigger="argument", allow=["cancel_order"])]\n')
+        assert part in details
 
 
 def test_json_is_one_object_for_all_files(ddr, tmp_path):
@@ -58,7 +61,9 @@ def test_format_version_1_keeps_its_fields(ddr):
     others = """format_version cached conversations model_calls final_calls rounds parallel_rounds
         parallel_share allowed_rate answers unsafe ending_tools requests judge verdict prices
         signal_tokens counted_calls calls_without_schemas uncounted_blocks repeated_conversations
-        skipped_lines other_files"""
+        skipped_lines other_files assumed_returns assumed_tools chain_tokens chain_cost chain_saving
+        mid_turn_calls chains shadow_answers assumptions unknown_items declines follow_rules
+        follow_ups alternative"""
     assert report["format_version"] == 1
     assert report.keys() >= {*costs.split(), *others.split()}
     assert report["cached"].keys() >= {*costs.split()}
@@ -108,7 +113,7 @@ def test_text_from_a_log_stays_text(ddr, tmp_path):
     name = "\x1b[2J$\\x$<b>\n"
     status, out, _ = ddr("--plot", "chart.svg", conversations=[turn(name, "OK", "Done.")])
     assert status == 0
-    assert "\\x1b[2J$\\x$<b>\\n" in out
+    assert r"\x1b[2J$\\x$<b>\n" in out
     assert "\x1b" not in out
     assert "<b>" not in (tmp_path / "chart.svg").read_text()
 
@@ -125,7 +130,8 @@ def test_the_plot_draws_the_reports_figures():
 def test_an_agent_that_uses_no_tool_still_gets_a_report_and_a_plot(ddr, tmp_path):
     status, out, _ = ddr("--plot", "chart.png", conversations=[[user("Hi"), says("Hello")]])
     assert status == 0
-    assert "This will not pay for your agent" in out
+    assert out.startswith("Will it pay?\n  No.\n\nBy how much?\n  This will not pay for your agent")
+    assert "What do I paste?\n  Nothing." in out
     assert (tmp_path / "chart.png").read_bytes().startswith(b"\x89PNG")
 
 

@@ -13,8 +13,9 @@ from ddr_middleware import DirectReturnMiddleware
 from ddr_middleware.cli import main
 from ddr_middleware.measure import audit
 from ddr_middleware.measure._audit.report import FollowRule
-from ddr_middleware.measure._audit.rule import is_lookup
-from ddr_middleware.measure._audit.sizes import message_tokens
+from ddr_middleware.measure._audit.sizes import call_tokens, message_tokens
+from ddr_middleware.measure._audit.words import is_lookup
+from ddr_middleware.measure._logs import to_conversation
 from ddr_middleware.measure._tokens import compact_json, count_tokens
 from ddr_middleware.testing import ScriptedChatModel, call
 from tests.measure._logs import POLICY, jsonl
@@ -104,7 +105,8 @@ class Log:
 
 
 def pasted(verdict):
-    return eval(verdict.configuration, {"DirectReturnMiddleware": DirectReturnMiddleware})
+    exec(verdict.code, namespace := {})
+    return namespace["direct"]
 
 
 def saving_when_pasted(tasks, **setting):
@@ -123,13 +125,15 @@ def test_the_line_saves_what_the_verdict_says(parallel, wanted):
     assert (options.follow, options.read_only, options.trigger) == (RULES, {*READ_ONLY}, None)
     assert report.verdict.net_saving == pytest.approx(saved, abs=0.03)
     assert saved > 0.4
-    assert "check that they change nothing: get_order, get_user." in report.verdict.text
+    assert "check that those in read_only change nothing" in report.verdict.text
+    assert report.verdict.held_out_saving == pytest.approx(saved, abs=0.03)
 
 
 def test_each_rule_shows_how_often_it_held_and_what_goes_unused(tmp_path, capsys):
     stops_early = [*orders_task("di")[:2], "You are a gold member."]
     log = Log([*TASKS[:2], orders_task("cy", wanted="a"), stops_early])
-    unused = 5 * count_tokens(get_order("user_ana_a"))
+    asking, order = to_conversation(log.threads[0]).messages[6:8]
+    unused = 5 * (call_tokens(*asking.tool_calls) + message_tokens(order))
     assert log.audited().follow_rules == [
         FollowRule("find_user", "get_user", {"user_id": "{{1}}"}, 4, 4, 0, advised=True),
         FollowRule(
@@ -153,6 +157,24 @@ def test_a_rule_whose_unused_results_cost_more_than_it_saves_is_not_advised():
     advised = {rule.tool: rule.advised for rule in report.follow_rules}
     assert advised == {"get_user": True, "get_order": False}
     assert report.verdict.net_saving == pytest.approx(saved, abs=0.02)
+
+
+def test_a_rule_that_holds_in_only_one_half_of_the_log_is_not_advised():
+    stops_early = [orders_task("di")[0], "I found you."]
+    report = Log([TASKS[0], stops_early, stops_early, TASKS[1]]).audited()
+    assert [(rule.held, rule.advised) for rule in report.follow_rules] == [(2, False)] * 2
+    assert "follow" not in (report.verdict.code or "")
+
+
+def test_the_held_out_saving_has_only_the_rules_of_the_other_half():
+    stops_early = [*orders_task("di")[:2], "You are a gold member."]
+    tasks = [TASKS[0], stops_early]
+    first = {"find_user": RULES["find_user"]}
+    quiet = DirectReturnMiddleware(trigger=None, read_only=READ_ONLY, follow=first)
+    crossed = Log(tasks[:1], quiet).bill + Log(tasks[1:], following()).bill
+    verdict = Log(tasks).audited().verdict
+    assert verdict.held_out_saving == pytest.approx(1 - crossed / Log(tasks).bill, abs=0.005)
+    assert verdict.held_out_saving < verdict.net_saving
 
 
 def test_one_conversation_makes_no_rule():
@@ -188,14 +210,29 @@ def two_step(first, second, output, arguments, answer="Here is my summary."):
         (lambda city: str({"ids": [f"a_{city}", "b"]}), lambda c: {"ids": [f"a_{c}", "b"]}),
         (lambda city: f"Hotels: Inn {city}\nRitz\n", lambda c: {"names": [f"Inn {c}", "Ritz"]}),
         (lambda city: f"Inn {city}\n", lambda c: {"name": f"Inn {c}"}),
+        (lambda city: f"Hotels: Inn {city}\n", lambda c: {"name": f"Inn {c}"}),
+        (lambda city: str({"inn_id": f"{city}1", "bar_id": "b2"}), lambda c: {"inn": f"{c}1"}),
     ],
-    ids=["nested", "with a constant", "a list at once", "lines at once", "each line"],
+    ids=[
+        "nested",
+        "with a constant",
+        "a list at once",
+        "lines at once",
+        "each line",
+        "headed",
+        "ids",
+    ],
 )
 def test_the_shapes_of_a_rule(output, arguments):
     tasks, tools = two_step("list_hotels", "get_reviews", output, arguments)
     report, saved = saving_when_pasted(tasks, tools=tools)
     assert report.verdict.net_saving == pytest.approx(saved, abs=0.02)
     assert saved > 0.25
+    expression = eval(report.verdict.configuration)
+    assert Log(tasks, expression, tools).bill == Log(tasks, pasted(report.verdict), tools).bill
+    assert "lambda" not in report.verdict.code
+    assert ("def " in report.verdict.code) == output("x").startswith("Hotels: ")
+    assert max(map(len, report.verdict.code.splitlines())) <= 88
 
 
 @pytest.mark.parametrize("lines", [False, True])
@@ -203,15 +240,32 @@ def test_names_and_values_from_a_log_stay_text_in_the_line(lines):
     odd = "\"}}]), print(1) #\\ \x1b[2J\n'é"
 
     def output(city):
-        return f"h_{city}\n" if lines else json.dumps({"id": f"h_{city}"})
+        return f"Ids: h_{city}\n" if lines else json.dumps({"id": f"h_{city}"})
 
     def arguments(city):
         return {f"id{odd}": f"h_{city}", "note": odd}
 
     tasks, tools = two_step(f"list{odd}", f"get{odd}", output, arguments)
     report, saved = saving_when_pasted(tasks, tools=tools)
-    assert report.verdict.configuration.isprintable()
+    assert report.verdict.code.replace("\n", "").isprintable()
     assert saved > 0.25
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        lambda city: {"Desk Lamp": "p1", "T-Shirt": "p7"},
+        lambda city: {"lamp": "p7", "kettle": "p1"},
+        lambda city: {"lamp": {"id": "p7"}, "kettle": {"id": "p1"}},
+        lambda city: {"product_a": "p7", "product_b": "p1"},
+        lambda city: {"tier": "gold", "cards": {"card_4711": {"id": "p7"}}},
+    ],
+    ids=["names", "plain words", "records", "alike names", "ids"],
+)
+def test_no_rule_rests_on_a_key_that_is_data(output):
+    tasks, tools = two_step("list_all", "get_product", output, lambda c: {"product_id": "p7"})
+    report = Log(tasks, tools=tools).audited()
+    assert (report.follow_rules, report.verdict.pays) == ([], False)
 
 
 def test_a_constant_that_looks_like_a_reference_makes_no_rule():

@@ -1,6 +1,7 @@
 """The audit judges with the user's own middleware."""
 
 import json
+import operator
 import sys
 from functools import partial
 
@@ -9,7 +10,7 @@ from langchain.agents import create_agent
 from langchain_core.load import dumps
 from langchain_core.tools import tool
 
-from ddr_middleware import DirectReturnMiddleware
+from ddr_middleware import DirectReturnMiddleware, as_markdown
 from ddr_middleware.cli import main
 from ddr_middleware.measure import audit
 from ddr_middleware.testing import ScriptedChatModel, call
@@ -77,9 +78,8 @@ def test_the_line_to_paste_keeps_the_options():
     pasted = eval(code)._options
     assert (pasted.reply, pasted.allow) == ({"refund"}, {"refund", "book"})
     assert (pasted.failed, pasted.history, pasted.shadow) == (is_ok, "keep", False)
-    assert (
-        """{"refund": lambda r: 'OK' in r.text, "pay": lambda r: r.id, "book": {"a": 1}}""" in code
-    )
+    assert pasted.succeeded.keys() == {"refund", "pay", "book"}
+    assert """"refund": lambda r: 'OK' in r.text,""" in code
 
 
 def test_a_function_with_no_name_is_left_for_the_user_to_fill_in():
@@ -117,6 +117,24 @@ def test_a_wrong_argument_names_its_cause(options, cause):
         audit([], **options)
 
 
+BUILT = """
+import operator
+from functools import partial
+from ddr_middleware import as_markdown
+from ddr_middleware.testing import ScriptedChatModel
+
+def says(text, call, result):
+    return text
+
+built: DirectReturnMiddleware = DirectReturnMiddleware(
+    allow=["refund", "pay"],
+    failed=operator.not_,
+    checker=ScriptedChatModel([]),
+    formatters={"pay": partial(says, "Paid."), "get": ["id"], "key": False, "*": as_markdown},
+)
+"""
+
+
 @pytest.fixture
 def ddr(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
@@ -125,7 +143,7 @@ def ddr(tmp_path, monkeypatch, capsys):
     (tmp_path / "audited_shop.py").write_text(
         "from ddr_middleware import DirectReturnMiddleware\n"
         "print('Starting')\n"
-        "direct = DirectReturnMiddleware(succeeded={'refund': True})\n"
+        "direct = DirectReturnMiddleware(succeeded={'refund': True})\n" + BUILT
     )
     command = ["audit", "log.jsonl", "--model=gpt-4o"]
     yield lambda *flags: (main([*command, *flags]), *capsys.readouterr())
@@ -134,8 +152,18 @@ def ddr(tmp_path, monkeypatch, capsys):
 
 def test_the_command_loads_the_middleware_from_the_current_folder(ddr):
     report = json.loads(ddr("--middleware=audited_shop:direct", "--json")[1])
-    assert 'succeeded={"refund": True}' in report["verdict"]["configuration"]
+    assert "succeeded={'refund': True}" in report["verdict"]["configuration"]
     assert "Judged with your options" in ddr("--middleware=audited_shop:direct")[1]
+
+
+def test_options_that_were_built_in_place_are_pasted_as_they_were_typed(ddr):
+    code = json.loads(ddr("--middleware=audited_shop:built", "--json")[1])["verdict"]["code"]
+    exec(code, module := {**vars(sys.modules["audited_shop"])})
+    pasted = module["direct"]._options
+    assert (pasted.allow, pasted.failed) == ({"refund", "pay"}, operator.not_)
+    assert isinstance(pasted.checker, ScriptedChatModel)
+    assert pasted.formatters["pay"](None, None) == "Paid."
+    assert [*pasted.formatters.values()][1:] == [["id"], False, as_markdown]
 
 
 @pytest.mark.parametrize(

@@ -12,8 +12,9 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from ddr_middleware import DirectReturnMiddleware
 from ddr_middleware.cli import main
 from ddr_middleware.measure import audit
+from ddr_middleware.measure._audit.observed import UNEXPLAINED
 from ddr_middleware.measure._audit.report import Decline, Requests, ShadowAnswer
-from ddr_middleware.measure._audit.requests import UNEXPLAINED
+from ddr_middleware.measure._audit.sizes import message_tokens
 from ddr_middleware.measure._tokens import compact_json, count_tokens
 from ddr_middleware.testing import ScriptedChatModel, call
 from tests.measure._logs import POLICY, PRICES, jsonl
@@ -80,24 +81,42 @@ def test_a_decline_with_no_marker_is_judged_again_and_the_report_says_so():
 
 def test_each_shadowed_answer_stands_beside_the_models_own():
     own = "I have cancelled it."
+    stored = thread([[CANCEL, call("return_direct")], own], shadow=True)
+    stored[-1]["kwargs"]["response_metadata"]["direct_return_shadow_answer"] = "As 0.3.0 kept it."
     threads = [
         thread([[CANCEL, SIGNAL], own], shadow=True),
         thread([CANCEL, own], shadow=True),
         thread([[CANCEL, call("return_direct")], CANCEL, own], shadow=True),
         thread([[CANCEL, call("return_direct")], own], shadow=True, formatters=LOUD),
-        without("direct_return_shadow_answer", thread([[CANCEL, SIGNAL], own], shadow=True)),
+        stored,
     ]
-    asked = "Cancel my order."
-    assert audit(threads, **PRICES).shadow_answers == [
-        ShadowAnswer(1, asked, DONE, own, [], rebuilt=False),
-        ShadowAnswer(3, asked, "OK", own, ["cancel_order"], rebuilt=False),
-        ShadowAnswer(4, asked, "OK!", own, [], rebuilt=False),
-        ShadowAnswer(5, asked, DONE, own, [], rebuilt=True),
+    asked, given = "Cancel my order.", DirectReturnMiddleware(formatters=LOUD)
+    pairs = audit(threads, middleware=given, **PRICES).shadow_answers
+    assert sorted(pairs, key=lambda pair: pair.conversation) == [
+        ShadowAnswer(1, asked, DONE, own, [], rebuilt=True),
+        ShadowAnswer(3, asked, "OK!", own, ["cancel_order"], rebuilt=True),
+        ShadowAnswer(4, asked, "OK!", own, [], rebuilt=True),
+        ShadowAnswer(5, asked, "As 0.3.0 kept it.", own, [], rebuilt=False),
     ]
+
+
+def test_the_pairs_that_differ_most_come_first_and_the_verdict_counts_them(tmp_path, capsys):
+    agree = [DONE, "I have cancelled order 41."]
+    differ = ["Order 41 could not be cancelled.", "Order 41 is cancelled, for a fee of 15 euros."]
+    threads = [thread([[CANCEL, SIGNAL], said], shadow=True) for said in [*agree, *differ, *differ]]
+    report = audit(threads, **PRICES)
+    assert {pair.model_said for pair in report.shadow_answers[:4]} == {*differ}
+    assert [pair.model_said for pair in report.shadow_answers[4:]] == agree[::-1]
+    assert "differ in 2 of 4 distinct pairs. Read the first 2" in report.verdict.text
+    assert "differ in" not in audit(threads[:2], **PRICES).verdict.text
+    (tmp_path / "log.jsonl").write_text(jsonl(threads), encoding="utf-8")
+    main(["audit", str(tmp_path / "log.jsonl"), "--model=gpt-6-luna", "--pairs=2"])
+    out = capsys.readouterr().out
+    assert [f"Model said: {said}" in out for said in differ + agree] == [True, True, False, False]
 
 
 def test_the_command_prints_the_pairs_without_control_codes(tmp_path, capsys):
-    odd = "\x1b[2J\x9b\u202e\r\nDone."
+    odd = "\x1b[H\x9b\u202e\r\nDone."
     script = [[CANCEL, call("return_direct", reply=f"Ours{odd}")], f"Theirs{odd}"]
     log = tmp_path / "log.jsonl"
     log.write_text(jsonl(thread(script, shadow=True) for _ in range(2)), encoding="utf-8")
@@ -105,7 +124,7 @@ def test_the_command_prints_the_pairs_without_control_codes(tmp_path, capsys):
     assert main(command) == 0
     out = capsys.readouterr().out
     assert out.replace("\n", "").isprintable()
-    spelled = r"\x1b[2J\x9b\u202e\r\nDone."
+    spelled = r"\x1b[H\x9b\u202e\r\nDone."
     assert out.count(f"Would say:  Ours{spelled}\n  Model said: Theirs{spelled}\n") == 1
     assert "Shadowed 2 times, first in conversation 1\n  Tools:      cancel_order\n" in out
     main([*command, "--json"])
@@ -118,7 +137,7 @@ def test_the_command_prints_the_pairs_without_control_codes(tmp_path, capsys):
 @tool
 def notify(to: str) -> str:
     """Tell someone."""
-    return "Sent" if to == "Ana" else f"Error: {to} is unknown"
+    return "OK" if to == "Ana" else f"Error: {to} is unknown"
 
 
 @tool
@@ -137,7 +156,7 @@ def shadowed(*script):
 def shadow_log():
     sent = call("return_direct", reply="Ana knows.")
     return [
-        *(shadowed([CANCEL, SIGNAL], f"Cancelled, {n % 3}.") for n in range(6)),
+        *(shadowed([CANCEL, SIGNAL], "Cancelled" + "!" * (n % 3)) for n in range(6)),
         shadowed([call("notify", to="Ana"), sent], "I told Ana."),
         shadowed([call("notify", to="Bo"), call("notify", to="Ana"), CANCEL, sent], "Who is Bo?"),
         shadowed([call("notify", to="Cy"), sent], "Who is Cy?"),
@@ -214,15 +233,10 @@ def shop(asks, **options):
         messages = agent.invoke({"messages": "Look it up and send it."})["messages"]
         for sent, said in zip(model.requests, messages[1::2], strict=False):
             schemas = sum(count_tokens(compact_json(convert_to_openai_tool(t))) for t in sent.tools)
-            counts = schemas + sum(map(size, sent.messages)), size(said)
+            counts = schemas + message_tokens(*sent.messages), message_tokens(said)
             said.usage_metadata = dict(zip(("input_tokens", "output_tokens"), counts, strict=True))
         threads.append(messages)
     return audit(threads, **PRICES)
-
-
-def size(message):
-    made = [c["name"] + compact_json(c["args"]) for c in getattr(message, "tool_calls", [])]
-    return sum(map(count_tokens, [message.text, *made]))
 
 
 @pytest.mark.parametrize("shadow", [False, True])

@@ -85,8 +85,17 @@ def test_a_price_that_varies_by_the_hour_is_the_same_at_any_hour(monkeypatch):
         clock = type("Clock", (datetime,), {"now": lambda zone, now=now: now})
         monkeypatch.setattr(_prices, "datetime", clock)
         monkeypatch.setattr("genai_prices.data_snapshot.datetime", clock)
-        found.add(listed_prices.__wrapped__("deepseek-reasoner"))
+        found.add(_prices.listed_tiers.__wrapped__("deepseek-reasoner"))
     assert len(found) == 1
+
+
+@pytest.mark.parametrize("model", ["gpt-6.2-sol", "claude-haiku-5-5"])
+@pytest.mark.parametrize("tokens", [1000, 100_001, 272_000, 272_001, 300_000])
+def test_a_long_prompt_takes_the_higher_rate_for_the_whole_call(model, tokens):
+    usage = {"input_tokens": tokens, "output_tokens": 500}
+    answer = {"role": "assistant", "content": "Hello", "usage": usage}
+    listed = genai_prices.calc_price(genai_prices.Usage(**usage), model).total_price
+    assert audit([[("user", "Hi"), answer]], model=model).bill == pytest.approx(float(listed))
 
 
 def test_cached_and_written_tokens_have_their_own_prices():

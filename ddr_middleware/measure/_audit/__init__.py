@@ -1,4 +1,5 @@
-"""What direct returns would save, worked out from logs.
+"""What the middleware would save, or did save, worked out from logs.
 
-Data flows one way: a conversation, its calls, their charges, running totals, the report.
+Each conversation is rewritten as it would have run without us (`bare`), and from there as it would
+run with a given set-up (`rewrite`). One function prices them all (`bill`).
 """

@@ -1,16 +1,14 @@
-"""The rounds that an agent without the middleware would have made, where a log shows ours."""
+"""Rewrite a thread as an agent without the middleware would have run it."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Set
 
-from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, ToolCall
 
-from ddr_middleware._replay import Options, follow_up_of, is_made, plan_of, without_ours
-from ddr_middleware.measure._audit.rule import words
-from ddr_middleware.measure._audit.sizes import texts
-
-Pair = tuple[ToolCall, ToolMessage | None]
+import ddr_middleware._replay as core
+from ddr_middleware.measure._audit.restore import Exchange, calls_in, pairs_in
+from ddr_middleware.measure._audit.words import words_of
 
 # A model that chains has no need of parallel calls, so only its orders tell if it could make them.
 ONE_AT_A_TIME = re.compile(
@@ -20,62 +18,65 @@ ONE_AT_A_TIME = re.compile(
 )
 
 
-class Words:
-    """Where each word of a conversation first appears.
-
-    Attributes:
-        drawn_on: The positions of the messages with a new word that the model later wrote.
-    """
-
-    def __init__(self, messages: Sequence[BaseMessage]) -> None:
-        self._first: dict[str, int] = {}
-        self.drawn_on: set[int] = set()
-        for at, message in enumerate(messages):
-            sources = {self._first.setdefault(w, at) for w in words("\n".join(texts(message)))}
-            if message.type == "ai" and not follow_up_of(message):
-                self.drawn_on |= sources - {at}
-
-    def known(self, text: str, at: int) -> set[str]:
-        """Give those of a text's words that the conversation held by this position."""
-        return {word for word in words(text) if self._first.get(word, at + 1) <= at}
+def drawn_on(thread: Iterable[BaseMessage]) -> set[int]:
+    """The `id()` of each message that first held a word which the model later wrote."""
+    first: dict[str, int] = {}
+    used: set[int] = set()
+    for message in thread:
+        sources = {first.setdefault(word, id(message)) for word in words_of(message)}
+        if message.type == "ai" and not core.follow_up_of(message):
+            used |= sources - {id(message)}
+    return used
 
 
-def bare_rounds(
-    exchange: Sequence[BaseMessage], options: Options, wanted: int, *, parallel: bool
-) -> list[list[Pair]]:
-    """Split a model's calls, and those that we made after them, by the model call that each takes.
+def without_us(
+    exchange: Exchange, options: core.Options, used: Set[int], *, parallel: bool
+) -> list[tuple[BaseMessage, Exchange]]:
+    """The exchanges that stand for a logged one, each beside the message that made its calls.
 
     Args:
         exchange: The model's message, and all that follows until the next call or answer.
         options: They name our tools.
-        wanted: How many of those messages there are up to the last one that the model drew on.
-            Later follow-ups were of no use, so the agent would not have made them.
+        used: The messages that the model drew on. A follow-up after the last of these was of no
+            use, so the agent would not have made it.
         parallel: Whether the agent makes calls together if they do not depend on each other.
     """
-    results = {
-        m.tool_call_id: (at, m) for at, m in enumerate(exchange) if isinstance(m, ToolMessage)
-    }
-    rounds: defaultdict[int, list[Pair]] = defaultdict(list)
-    depths = _depths(exchange[0], options)
+    head = exchange[0]
+    if head.type != "ai" or not any(_is_ours(message, options) for message in exchange):
+        return [(head, exchange)]
+    last = max((at for at, m in enumerate(exchange) if at and id(m) in used), default=len(exchange))
+    wanted = {call["id"] for call, _ in pairs_in(exchange[: last + 1])}
+    rounds: defaultdict[int, list[tuple[AIMessage, ToolCall]]] = defaultdict(list)
+    depths = _depths(head, options)
     for message in (m for m in exchange if isinstance(m, AIMessage)):
         level = len(rounds)
         for call in (call for call in message.tool_calls if not options.is_ours(call["name"])):
-            at, result = results.get(call["id"] or "", (wanted, None))
-            if follow_up_of(message) and at >= wanted:
+            if core.follow_up_of(message) and call["id"] not in wanted:
                 continue
-            if not is_made(message):
-                level = 0
-            elif not parallel:
+            if core.is_made(message) and not parallel:
                 level = len(rounds)
-            elif not follow_up_of(message):
+            elif core.step_of(message):
                 level = next(depths, level)
-            rounds[level].append(({**call, "args": without_ours(call["args"])}, result))
-    return list(rounds.values())
+            rounds[level].append((message, {**call, "args": core.without_ours(call["args"])}))
+    results = {call["id"]: result for call, result in pairs_in(exchange)}
+    bare: list[tuple[BaseMessage, Exchange]] = []
+    for made in rounds.values():
+        calls = [call for _, call in made]
+        asking = (AIMessage("") if bare else head).model_copy(update={"tool_calls": calls})
+        answers = (results[call["id"]] for call in calls if call["id"] in results)
+        bare.append((made[0][0] if bare else head, [asking, *answers]))
+    return bare
 
 
-def _depths(head: BaseMessage, options: Options) -> Iterator[int]:
-    """Give, for each step of a chain, how many rounds its references must wait for."""
+def _is_ours(message: BaseMessage, options: core.Options) -> bool:
+    calls = calls_in([message])
+    asks = any(options.is_ours(call["name"]) or core.ARGUMENTS & {*call["args"]} for call in calls)
+    return asks or core.is_made(message)
+
+
+def _depths(head: BaseMessage, options: core.Options) -> Iterator[int]:
+    """For each step of a chain, how many rounds its references must wait for."""
     depths: list[int] = []
-    for step in plan.steps if (plan := plan_of(head, options)) else ():
+    for step in core.chain_in(head, options)[1]:
         depths.append(max((depths[found.number - 1] + 1 for found in step.references), default=0))
         yield depths[-1]

@@ -1,118 +1,77 @@
-"""Price a conversation's calls, and what skipping one of them would change."""
+"""The logged bill, and the savings from the floor to the ceiling."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
-from ddr_middleware.measure._logs.usage import Usage
-from ddr_middleware.measure._prices import Prices
+import ddr_middleware._replay as core
+from ddr_middleware.measure._audit.bill import bill
+from ddr_middleware.measure._audit.report import Costs, NetSaving
+from ddr_middleware.measure._audit.rewrite import Scale, SetUp, estimated
+from ddr_middleware.measure._audit.sizes import schema_tokens
+from ddr_middleware.measure._audit.skips import Skip, Way
+from ddr_middleware.measure._audit.transcript import Paid
 
-MIN_CACHED_TOKENS = 1024
-
-
-@dataclass(frozen=True)
-class Tokens(Usage):
-    """The tokens of one call. If it was `skipped`, the middleware saved it, so it is on no bill."""
-
-    logged: bool = False
-    skipped: bool = False
+_PURPOSES = ("tool_calls", "final_calls", "other_answers", "checks")
 
 
-@dataclass(frozen=True)
-class Charge:
-    """One call's cost, and the price of one more token in each place, all in USD.
-
-    Attributes:
-        input: The cost of its input.
-        output: The cost of its output.
-        deferred: The part of `input` that filled the cache for the next call. Skipping this call
-            only moves it there.
-        output_token: A token that this call writes.
-        schema_token: A token at the start of its prompt.
-        history_token: A token that joins the history after this call, over all later calls.
-        first_read: What a token costs on top of `schema_token` the first time that it is sent.
-    """
-
-    input: float = 0
-    output: float = 0
-    deferred: float = 0
-    output_token: float = 0
-    schema_token: float = 0
-    history_token: float = 0
-    first_read: float = 0
-
-    @property
-    def total(self) -> float:
-        return self.input + self.output
-
-    @property
-    def avoidable(self) -> float:
-        return self.total - self.deferred
-
-    def of(self, written: int, kept: int) -> float:
-        """Price more tokens that the model writes, and more that every later call reads."""
-        return written * self.output_token + kept * self.history_token
+def priced(scale: Scale) -> Iterator[tuple[Paid, tuple[float, float]]]:
+    """Each logged model call and check, with the USD of its input and output."""
+    for transcript in scale.transcripts:
+        requests = (call.request for call in transcript.paid)
+        yield from zip(transcript.paid, bill(requests, transcript.prefix, scale.cache), strict=True)
+        for check in transcript.checks:
+            yield Paid(check.request, "checks"), next(bill([check.request], 0, "none"))
 
 
-class Gain(NamedTuple):
-    """What skipping calls gains, and what it adds for each token of schema that they would read."""
+def costs(
+    scale: Scale, signal: core.Options, allowed_rate: float, shown: Sequence[object]
+) -> Costs:
+    """`shown` says whether the log was made with the middleware, and whether with chains."""
+    spend = {purpose: {"input": 0.0, "output": 0.0} for purpose in _PURPOSES}
+    for call, (read, written) in priced(scale):
+        spend[call.purpose]["input"] += read
+        spend[call.purpose]["output"] += written
+    paid = sum(usd for parts in spend.values() for usd in parts.values())
 
-    usd: float
-    schema_token: float
+    def saving(schemas: float, asks: Callable[[Skip], Way | None] = lambda skip: None) -> float:
+        return scale.saving(SetUp(schemas, asks))
+
+    chained = replace(signal, chain=True)
+    with_signal, with_chains = estimated(signal), estimated(chained)
+    floor, estimate = saving(with_signal.schemas), scale.saving(with_signal)
+    every = saving(with_signal.schemas, _as_it_suits)
+    slope = (every - floor) / allowed_rate if allowed_rate else 0.0
+    chain_estimate = scale.saving(with_chains)
+    return Costs(
+        bill=paid,
+        spend={p: {side: usd / paid for side, usd in parts.items()} for p, parts in spend.items()},
+        final_share=sum(spend["final_calls"].values()) / paid,
+        signal_cost=-floor,
+        net_saving=NetSaving(
+            floor=floor,
+            estimate=estimate,
+            ceiling=max(floor, estimate, every, saving(with_signal.schemas, _shortest_ending)),
+            observed=scale.observed() if shown[0] else None,
+        ),
+        break_even_rate=-floor / slope if slope > 0 and every >= 0 else None,
+        saving_per_rate=slope,
+        chain_cost=-saving(schema_tokens(chained)),
+        chain_saving=NetSaving(
+            floor=saving(with_chains.schemas, lambda skip: skip.useless),
+            estimate=chain_estimate,
+            ceiling=max(chain_estimate, saving(schema_tokens(chained), _shortest)),
+            observed=scale.observed() if shown[1] else None,
+        ),
+    )
 
 
-def charges(
-    tokens: Sequence[Tokens | None], price_list: Sequence[Prices], *, cache: bool
-) -> list[Charge]:
-    """Price the calls of one conversation, in order. One without tokens costs nothing."""
-    calls = {at: used for at, used in enumerate(tokens) if used}
-    parts = _cached_parts([*calls.values()]) if cache else [(0, 0)] * len(calls)
-    result = [Charge()] * len(tokens)
-    # Walking backwards keeps the price of later history a running sum.
-    history_token = schema_tokens_later = 0.0
-    next_cached = 0
-    for at, (cached, written) in zip(reversed(calls), parts[::-1], strict=True):
-        used, prices = calls[at], price_list[at]
-        read_token = prices.cost(1, 0, cached=1)
-        new_token = prices.cost(1, 0, written=1 if written else 0)
-        schema_token = read_token if cached else new_token
-        handed_on = max(0, min(used.input, next_cached) - cached)
-        result[at] = Charge(
-            input=prices.cost(used.input, 0, cached=cached, written=written),
-            output=prices.cost(0, used.output),
-            deferred=handed_on * (new_token - read_token),
-            output_token=prices.cost(0, 1),
-            schema_token=schema_token,
-            history_token=history_token,
-            first_read=new_token - schema_token,
-        )
-        history_token = new_token + schema_tokens_later
-        schema_tokens_later += schema_token
-        next_cached = cached
-    return result
+def _as_it_suits(skip: Skip) -> Way | None:
+    return None if skip.useless else skip.ways.get(skip.kind) or _shortest(skip)
 
 
-def _cached_parts(calls: Sequence[Tokens]) -> list[tuple[int, int]]:
-    """Give each call's (read, written) tokens: as logged, or else as a cache would have them.
+def _shortest_ending(skip: Skip) -> Way | None:
+    return None if skip.useless else _shortest(skip)
 
-    That cache is empty when the conversation starts, and then always holds the last prompt.
-    """
-    log_shows_cache = any(call.cached or call.written for call in calls)
-    parts = []
-    held = 0
-    last_made = max((at for at, call in enumerate(calls) if not call.skipped), default=0)
-    for at, call in enumerate(calls):
-        if call.skipped and at < last_made:
-            # It filled no cache. A later call paid for its new tokens, so it only saved a read.
-            parts.append((call.input if call.input >= MIN_CACHED_TOKENS else 0, 0))
-            continue
-        if call.logged and log_shows_cache:
-            parts.append((call.cached, call.written))
-        elif call.input < MIN_CACHED_TOKENS:
-            parts.append((0, 0))
-        else:
-            # A prompt that shrank was trimmed or summarised, which loses the cache.
-            read = held if MIN_CACHED_TOKENS <= held <= call.input else 0
-            parts.append((read, call.input - read))
-        held = call.input
-    return parts
+
+def _shortest(skip: Skip) -> Way | None:
+    return min(skip.ways.values(), key=lambda way: (len(way.checks), way.written), default=None)

@@ -4,16 +4,18 @@ import json
 import random
 import re
 from collections.abc import Sequence
+from itertools import cycle
+from statistics import fmean
 
 from langchain_core.language_models import LanguageModelInput
 from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 from langchain_core.runnables import Runnable
 
 from ddr_middleware._replay import excerpt
-from ddr_middleware.measure._audit.calls import Call
-from ddr_middleware.measure._audit.ledger import Chance, Ledger
+from ddr_middleware.measure._audit.reader import Entry
 from ddr_middleware.measure._audit.report import Judged
-from ddr_middleware.measure._audit.rule import KINDS, Kind
+from ddr_middleware.measure._audit.skips import Skip
+from ddr_middleware.measure._audit.words import KINDS, Kind
 from ddr_middleware.measure._tokens import compact_json
 
 ChatModel = Runnable[LanguageModelInput, BaseMessage]
@@ -41,47 +43,44 @@ class Sample:
 
     def __init__(self, size: int) -> None:
         self._size = size
-        self._cases: list[tuple[int, str]] = []  # A position among the guesses, and the text.
-        self._seen = 0
+        self._cases: list[tuple[Skip, str]] = []
+        self._seen: list[Skip] = []
         self._random = random.Random(0)
 
-    def offer(self, call: Call) -> None:
-        """Consider the final call that is next among the ledgers' guesses."""
-        slot = self._seen if self._seen < self._size else self._random.randrange(self._seen + 1)
+    def offer(self, skip: Skip, entry: Entry) -> None:
+        seen = len(self._seen)
+        slot = seen if seen < self._size else self._random.randrange(seen + 1)
         if slot < self._size:
-            self._cases[slot : slot + 1] = [(self._seen, _text(call))]
-        self._seen += 1
+            self._cases[slot : slot + 1] = [(skip, _text(entry))]
+        self._seen.append(skip)
 
-    def judge(self, model: ChatModel, ledgers: Sequence[Ledger]) -> Judged | None:
-        """Replace each ledger's guesses with the model's, scaled from the sample by cost."""
+    def judge(self, model: ChatModel) -> Judged | None:
+        """Share the model's labels out among all the calls that the rule classed alike."""
         if not self._cases:
             return None
         replies = _ask(model, [text for _, text in self._cases])
-        answered = {at: _kind(r) for (at, _), r in zip(self._cases, replies, strict=True) if r}
-        if not any(answered.values()):
+        answered = [(s, _kind(r)) for (s, _), r in zip(self._cases, replies, strict=True) if r]
+        if not any(kind for _, kind in answered):
             raise JudgeError("the judge never answered with 'echo', 'reply' or 'read'")
         # Any doubt goes to the model, here as in the middleware.
-        kinds = {at: kind or "read" for at, kind in answered.items()}
-        by_rule = ledgers[0].guessed
-        agreed = sum((k == "read") == (by_rule[at].skip.kind == "read") for at, k in kinds.items())
-        for ledger in ledgers:
-            sampled = [ledger.guessed[at] for at in kinds]
-            part, whole = (sum(c.charge.total for c in of) for of in (sampled, ledger.guessed))
-            ledger.guessed = [
-                Chance(chance.skip._replace(kind=kind), chance.charge, whole / (part or 1))
-                for chance, kind in zip(sampled, kinds.values(), strict=True)
-            ]
+        pairs = [(skip.kind, kind or "read") for skip, kind in answered]
+        labels = {
+            by: cycle([k for rule, k in pairs if rule == by] or [by]) for by in map(str, KINDS)
+        }
+        own = {id(skip): kind or "read" for skip, kind in answered}
+        for skip in self._seen:
+            skip.kind = own.get(id(skip)) or next(labels[skip.kind])
         return Judged(
             sample=len(self._cases),
             failed=len(self._cases) - len(answered),
-            unclear=[*answered.values()].count(None),
-            answers={kind: [*kinds.values()].count(kind) for kind in KINDS},
-            agreement_with_rule=agreed / len(kinds),
+            unclear=sum(kind is None for _, kind in answered),
+            answers={kind: [*own.values()].count(kind) for kind in KINDS},
+            agreement_with_rule=fmean((rule == "read") == (k == "read") for rule, k in pairs),
         )
 
 
 def _ask(model: ChatModel, cases: Sequence[str]) -> list[BaseMessage | None]:
-    """Give the model's reply to each case, or `None` where the provider failed."""
+    """The model's reply to each case, or `None` where the provider failed."""
     prompts: list[LanguageModelInput] = [
         [SystemMessage(_INSTRUCTIONS), HumanMessage(case)] for case in cases
     ]
@@ -98,13 +97,13 @@ def _kind(reply: BaseMessage) -> Kind | None:
     return next((kind for kind in KINDS if label and label[1] == kind), None)
 
 
-def _text(call: Call) -> str:
-    pairs = call.round.pairs if call.round else []
+def _text(entry: Entry) -> str:
+    records = entry.round.records if entry.round else ()
     parts = {
-        "user": call.question,
-        "calls": "\n".join(made["name"] + compact_json(made["args"]) for made, _ in pairs),
-        "outputs": "\n\n".join(result.text for _, result in pairs),
-        "answer": call.message.text,
+        "user": entry.question,
+        "calls": "\n".join(r.tool + compact_json(r.call["args"]) for r in records),
+        "outputs": "\n\n".join(record.result.text for record in records),
+        "answer": entry.message.text,
     }
     text = json.dumps({k: excerpt(part, _EXCERPT) for k, part in parts.items()}, ensure_ascii=False)
     return text.encode(errors="replace").decode()  # Half a surrogate pair cannot be sent.

@@ -15,6 +15,7 @@ _PURPOSES = {
     "tool_calls": "Calls that\nuse tools",
     "final_calls": "Final calls",
     "other_answers": "Answers with\nno tool",
+    "checks": "Checks",
 }
 _TOOLS_SHOWN = 6
 _LEGEND: dict[str, Any] = {"framealpha": 1, "edgecolor": "white"}
@@ -50,7 +51,7 @@ def _spend(axes: Axes, report: AuditReport) -> None:
     bars = axes.barh(labels, outputs, left=inputs, color=SKY, label="output tokens")
     axes.bar_label(bars, [f"{total:.1f}%" for total in totals], padding=3)
     axes.set(title="Where the money goes", xlabel="Share of the uncached bill (%)")
-    axes.set(xlim=(0, max(totals) * 1.15), ylim=(2.6, -1.1))
+    axes.set(xlim=(0, max(totals) * 1.15), ylim=(3.6, -1.1))
     axes.legend(loc="upper left", ncols=2, **_LEGEND)
     tidy(axes)
 

@@ -1,16 +1,15 @@
-"""Decide which prices apply to each call."""
+"""Which prices apply to each call."""
 
 from dataclasses import asdict, replace
 
-from langchain_core.messages import UsageMetadata
-
-from ddr_middleware.measure._logs.usage import Usage
 from ddr_middleware.measure._prices import (
     Prices,
+    Tiers,
     UnknownPriceError,
     given_prices,
     hosted_name,
-    listed_prices,
+    known_prices,
+    listed_tiers,
 )
 
 _CACHE_READ_SHARE = 0.1  # What most providers charge for a cached token.
@@ -27,28 +26,31 @@ class Pricing:
         cache_price: float | None,
     ) -> None:
         self._given = given_prices(input_price, output_price, cache_price)
-        self._model = model
+        self._chosen = "given" if self._given else model
         self._cache_price = cache_price
-        self._used: dict[str, Prices] = {}
+        self._used: dict[str, Tiers] = {}
 
-    def of(
-        self, logged_model: str | None, provider: str | None, usage: UsageMetadata | None
-    ) -> Prices:
-        """Give a call's prices, with those of the cache filled in."""
-        name = "given" if self._given else self._model
-        name = name or (logged_model and hosted_name(logged_model, provider))
+    def of(self, model: str | None, provider: str | None = None) -> Tiers:
+        name = self._chosen or (model and hosted_name(model, provider))
         if not name:
             raise UnknownPriceError("the log does not name its model")
         if name not in self._used:
-            prices = self._given or listed_prices(name)
-            read = prices.cache_read if self._cache_price is None else self._cache_price
-            self._used[name] = replace(
-                prices,
-                cache_read=prices.input * _CACHE_READ_SHARE if read is None else read,
-                cache_write=prices.cache_write or prices.input,
-                cache_write_1h=prices.cache_write_1h or prices.cache_write or prices.input,
-            )
-        return self._used[name].writing(Usage.of(usage))
+            tiers = ((0, self._given),) if self._given else listed_tiers(name)
+            self._used[name] = tuple((above, self._with_cache(prices)) for above, prices in tiers)
+        return self._used[name]
+
+    def of_checker(self, model: object, agents: Tiers) -> Tiers:
+        """A checker whose price is unknown is charged at the agent's own."""
+        return self.of(model) if isinstance(model, str) and known_prices(model) else agents
 
     def report(self) -> dict[str, dict[str, float]]:
-        return {name: asdict(prices) for name, prices in self._used.items()}
+        return {name: asdict(tiers[0][1]) for name, tiers in self._used.items()}
+
+    def _with_cache(self, prices: Prices) -> Prices:
+        read = prices.cache_read if self._cache_price is None else self._cache_price
+        return replace(
+            prices,
+            cache_read=prices.input * _CACHE_READ_SHARE if read is None else read,
+            cache_write=prices.cache_write or prices.input,
+            cache_write_1h=prices.cache_write_1h or prices.cache_write or prices.input,
+        )

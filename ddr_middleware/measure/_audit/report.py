@@ -28,9 +28,9 @@ class Costs:
     """The bill and the savings, with or without prompt caching.
 
     Attributes:
-        bill: What the model calls cost, in USD.
-        spend: The shares of `tool_calls`, `final_calls` and `other_answers`, each split into
-            `input` and `output`.
+        bill: What the model calls and checks cost, in USD.
+        spend: The shares of `tool_calls`, `final_calls`, `other_answers` and `checks`, each
+            split into `input` and `output`.
         final_share: The share of the final calls.
         signal_cost: The share that the signal's schema adds, on every model call.
         net_saving: The floor, estimate and ceiling.
@@ -52,7 +52,7 @@ class Costs:
     chain_saving: NetSaving
 
     def net_saving_at(self, rate: float) -> float:
-        """Give the net saving if this fraction of the final calls returned directly."""
+        """The net saving if this fraction of the final calls returned directly."""
         return self.net_saving.floor + rate * self.saving_per_rate
 
 
@@ -97,6 +97,7 @@ class ShadowAnswer:
         went_on: The tools that the model called next, which a return would have cut off.
         tools: The tools of the round that it answers.
         rebuilt: Whether the log lacks `would_say`, so that the audit worked it out.
+        difference: From 0 for the same words to 1. From a half up, the two seem to disagree.
     """
 
     conversation: int
@@ -106,6 +107,7 @@ class ShadowAnswer:
     went_on: list[str]
     rebuilt: bool
     tools: list[str] = field(default_factory=list, compare=False)
+    difference: float = field(default=0, compare=False)
 
 
 @dataclass
@@ -116,6 +118,16 @@ class Decline:
     reason: str
     example: str
     times: int = 0
+
+
+@dataclass
+class ToolChecks:
+    """How many of a tool's results were checked, the uncached USD, and how many got a "no"."""
+
+    tool: str
+    checks: int = 0
+    cost: float = 0
+    refused: int = 0
 
 
 @dataclass(frozen=True)
@@ -144,12 +156,20 @@ class Judged:
 
 @dataclass(frozen=True)
 class Verdict:
-    """Whether it pays, in plain words, and the code to paste if it does."""
+    """Whether it pays, in plain words, and what to paste if it does.
+
+    Attributes:
+        configuration: The middleware, as one Python expression.
+        code: The same as a block to paste, with its imports and functions.
+        held_out_saving: The saving if each half of the log has the other half's `follow` rules.
+    """
 
     pays: bool
     net_saving: float
     configuration: str | None
     text: str
+    code: str | None = None
+    held_out_saving: float | None = None
 
 
 @dataclass(frozen=True)
@@ -191,7 +211,9 @@ class AuditReport(Costs):
     follow_rules: list[FollowRule] = field(default_factory=list)
     follow_ups: dict[str, int] = field(default_factory=dict)
     alternative: Verdict | None = None
+    checks: list[ToolChecks] = field(default_factory=list)
+    assumed_checks: list[ToolChecks] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
-        """Give the report in the format of `ddr audit --json`."""
+        """The report in the format of `ddr audit --json`."""
         return {"format_version": FORMAT_VERSION, **asdict(self)}

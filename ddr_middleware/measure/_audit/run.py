@@ -7,6 +7,7 @@ from typing import Any
 from langchain.chat_models import init_chat_model
 
 from ddr_middleware._replay import SIGNAL_NAME, DirectReturnMiddleware, Options, options_of, require
+from ddr_middleware.measure._audit.code import as_typed
 from ddr_middleware.measure._audit.judge import ChatModel
 from ddr_middleware.measure._audit.pricing import Pricing
 from ddr_middleware.measure._audit.report import AuditReport
@@ -49,13 +50,20 @@ def audit(
         sample: How many answers the judge gets.
         tool_name: The signal's name, if the log was made with another.
         middleware: Your configured middleware. Results are judged with its options, so its
-            `failed`, `succeeded` and `formatters` are called on them. Its `decide` is not.
+            `failed`, `succeeded` and `formatters` are called on them. Its `decide` and its
+            checker are not.
         one_at_a_time: The agent cannot make parallel calls, though the log may not show it.
 
     Raises:
         ValueError: If a conversation cannot be read, or a price is neither given nor known.
         RuntimeError: If the judge gives no usable answer.
         ImportError: If the `measure` extra is not installed.
+
+    Example:
+        ```python
+        report = audit([state["messages"]], model="gpt-6.2-sol", cache=True)
+        print(report.verdict.text, report.verdict.code, sep="\\n")
+        ```
     """
     if isinstance(conversations, str | bytes | PathLike):
         raise LogError("audit() takes lists of messages; `ddr audit` is what reads files")
@@ -70,4 +78,5 @@ def audit(
 
     for conversation in conversations_in(conversations):
         tally.add(conversation)
-    return tally.report(cache=cache or cache_price is not None, judge=chat_model)
+    typed = as_typed(middleware) if middleware else {}
+    return tally.report(cache=cache or cache_price is not None, judge=chat_model, typed=typed)

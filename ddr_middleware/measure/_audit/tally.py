@@ -1,25 +1,32 @@
 """Add up conversations one at a time, keeping only a few numbers of each call."""
 
 import math
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import fields, replace
 from typing import Any
 
-from ddr_middleware._replay import SIGNAL_NAME, Options
-from ddr_middleware.measure._audit import sizes, verdict
-from ddr_middleware.measure._audit.calls import Call, read_calls
-from ddr_middleware.measure._audit.configuration import as_code
-from ddr_middleware.measure._audit.follow import Finder
+import ddr_middleware._replay as core
+from ddr_middleware.measure._audit.bill import Cache, total
+from ddr_middleware.measure._audit.checks import ASSUMPTION, Check, as_check
+from ddr_middleware.measure._audit.costs import costs, priced
 from ddr_middleware.measure._audit.judge import ChatModel, Sample
-from ddr_middleware.measure._audit.ledger import Ledger
+from ddr_middleware.measure._audit.observed import Offer, Outcomes
 from ddr_middleware.measure._audit.pricing import Pricing
-from ddr_middleware.measure._audit.report import AuditReport, EndingTool, ShadowAnswer
-from ddr_middleware.measure._audit.requests import RequestCounts, shadow_answers
-from ddr_middleware.measure._audit.rule import KINDS
+from ddr_middleware.measure._audit.reader import Entry, Reader
+from ddr_middleware.measure._audit.report import AuditReport, EndingTool, ShadowAnswer, ToolChecks
+from ddr_middleware.measure._audit.restore import PRESUMED
+from ddr_middleware.measure._audit.rewrite import Scale, rewritten
+from ddr_middleware.measure._audit.rules import Advice
+from ddr_middleware.measure._audit.shadow import shadow_answers
+from ddr_middleware.measure._audit.sizes import schema_tokens
+from ddr_middleware.measure._audit.skips import makes_calls
+from ddr_middleware.measure._audit.transcript import Paid, Transcript
+from ddr_middleware.measure._audit.verdict import WORTHWHILE, Adviser
+from ddr_middleware.measure._audit.words import KINDS, is_lookup
 from ddr_middleware.measure._logs import Conversation, LogError
-from ddr_middleware.measure._prices import Prices
 
+_MIN_CACHED_TOKENS = 1024  # Few providers cache a shorter prompt.
 _TOP_TOOLS = 10
 _SELDOM_PARALLEL = 0.05
 
@@ -28,152 +35,188 @@ class Tally:
     """The totals of an audit so far."""
 
     def __init__(
-        self, pricing: Pricing, options: Options, sample: int, *, are_given: bool, parallel: bool
+        self,
+        pricing: Pricing,
+        options: core.Options,
+        sample: int,
+        *,
+        are_given: bool,
+        parallel: bool,
     ) -> None:
-        self._pricing = pricing
-        self._options = options
-        self._sample = Sample(sample)
+        self._pricing, self._options, self._sample = pricing, options, Sample(sample)
         self._are_given, self._parallel = are_given, parallel
-        self._ledgers = Ledger(cache=False), Ledger(cache=True)
-        self._finder = Finder(options.read_only)
-        self._requests = RequestCounts(options, are_given=are_given)
-        self._shadow_answers: list[ShadowAnswer] = []
-        self._mid_turn = dict.fromkeys(("ahead", "read", "unsafe"), 0)
-        self._counts: Counter[str] = Counter()
-        self._answers: Counter[str] = Counter()
-        self._unsafe: Counter[str] = Counter()
-        self._tool_endings: Counter[str] = Counter()
+        self._offer, self._outcomes = Offer(options, are_given=are_given), Outcomes()
+        self._memories = defaultdict[str, core.Memory](core.Memory)
+        self._check_runs: list[Check] = []
+        self._transcripts, self._pairs = list[Transcript](), list[ShadowAnswer]()
+        self._read_only = set(options.read_only)
+        self._counts, self._kinds, self._unsafe = Counter[str](), Counter[str](), Counter[str]()
 
     def add(self, conversation: Conversation) -> None:
+        if check := as_check(conversation, self._pricing):
+            self._check_runs.append(check)
+            return
         counts, messages = self._counts, conversation.messages
         counts["conversations"] += 1
         counts["repeated_conversations"] += conversation.repeats
         counts["unknown_items"] += conversation.unknown_items
-        if not any(getattr(message, "usage_metadata", None) for message in messages):
-            blocks = (b for m in messages if isinstance(m.content, list) for b in m.content)
-            kinds = (block["type"] for block in blocks if isinstance(block, dict))
-            counts["uncounted_blocks"] += sum(kind != "text" for kind in kinds)
-        calls = list(read_calls(conversation, self._options, parallel=self._parallel))
-        prices, tools = self._prices(conversation, calls), list(sizes.offered(conversation.tools))
-        offered = self._requests.add_schemas(tools)
-        holds_schemas = offered or any(call.billed and call.billed.logged for call in calls)
-        for ledger in self._ledgers:
-            ledger.add(calls, prices, holds_schemas=holds_schemas)
-        self._finder.add(calls, {tool.name: tool.description for tool in tools})
-        self._shadow_answers += shadow_answers(calls, counts["conversations"])
-        for call in calls:
-            self._requests.add(call)
-            self._count(call, has_schemas=bool(tools))
+        has_usage = any(getattr(message, "usage_metadata", None) for message in messages)
+        blocks = (b for m in messages if isinstance(m.content, list) for b in m.content)
+        kinds = (block["type"] for block in blocks if isinstance(block, dict) and not has_usage)
+        counts["uncounted_blocks"] += sum(kind != "text" for kind in kinds)
 
-    def report(self, *, cache: bool, judge: ChatModel | None) -> AuditReport:
-        counts = self._counts
-        if not counts["conversations"]:
-            raise LogError("there is no conversation to audit")
-        if not counts["model_calls"]:
-            raise LogError("no conversation has an assistant message, so there is no bill to audit")
-        if not all(0 < ledger.bill < math.inf for ledger in self._ledgers):
-            raise ValueError("the bill is zero or infinite, so it has no shares: check the prices")
-        judged = self._sample.judge(judge, self._ledgers) if judge else None
+        reader = Reader(conversation, self._options, self._pricing)
+        entries = list(reader.entries(self._memories, parallel=self._parallel))
+        tools = reader.tools
+        is_offered = self._offer.add_schemas(tools, has_chains=reader.options.chain)
+        self._pairs += shadow_answers(entries, counts["conversations"], self._options.tool_name)
+        for entry in entries:
+            self._offer.add(entry)
+            self._outcomes.add(entry, reader.options)
+            counts["assumed_returns"] += entry.message.id == PRESUMED
+        paid = [call for entry in entries for call in self._paid(entry, has_schemas=bool(tools))]
+        calls = [call for entry in entries for call in entry.bare]
+        checks = [check for entry in entries for check in entry.checks]
+        self._transcripts.append(
+            Transcript(paid, checks, calls, reader.prefix, reader.hints, is_offered or has_usage)
+        )
+        called = {result.tool for call in calls for result in call.results}
+        described = dict.fromkeys(called, "") | {n: t["description"] for n, t in tools.items()}
+        self._read_only.update(name for name in called if is_lookup(name, described[name]))
 
-        requests, chains = self._requests.report(), self._requests.chains()
-        allowed_rate = counts["allowed"] / max(1, counts["endings"])
-        shown = [name for name, found in (("requests", requests), ("chains", chains)) if found]
-        is_cached = bool(cache or counts["cache_hits"])
-        offered = replace(self._options, trigger="tool", chain=False, tool_name=SIGNAL_NAME)
-        signal = counts["signal_tokens"] = sizes.schema_tokens(offered)
-        chain = counts["chain_tokens"] = sizes.schema_tokens(replace(offered, chain=True))
-        books = []
-        for ledger in self._ledgers[: 1 + is_cached]:  # The verdict rests on the last.
-            ledger.logged_schemas = self._requests.schema_tokens() if requests else 0
-            books.append(ledger.costs(signal, chain, allowed_rate, shown))
-        costs, bill = books[0], "the cached bill" if is_cached else "the bill"
+    def _paid(self, entry: Entry, *, has_schemas: bool) -> Iterator[Paid]:
+        counts, request, message = self._counts, entry.request, entry.message
+        skip = entry.bare[0].skip if entry.bare else None
+        if not request:
+            return
+        made = [c for c in message.tool_calls if c["name"] != self._options.tool_name]
+        counts["model_calls"] += 1
+        counts["rounds"] += bool(made or message.invalid_tool_calls)
+        counts["parallel_rounds"] += len(made) + len(message.invalid_tool_calls) > 1
+        counts["cache_hits"] += bool(request.usage and request.usage.cached + request.usage.written)
+        counts["long_prompts"] += request.input >= _MIN_CACHED_TOKENS
+        counts["counted_calls"] += not request.usage
+        counts["calls_without_schemas"] += not (request.usage or has_schemas)
+        if makes_calls(message) or not skip:
+            counts[f"mid_turn_{skip and skip.kind}"] += 1
+            yield Paid(request, "tool_calls" if makes_calls(message) else "other_answers")
+            return
+        counts["final_calls"] += 1
+        (self._unsafe if skip.unsafe else self._kinds)[skip.unsafe or skip.kind] += 1
+        if not skip.unsafe:
+            self._sample.offer(skip, entry)
+        yield Paid(request, "final_calls", skip.tools, core.SHADOW_KEY in message.response_metadata)
 
-        advice = self._finder.advice(ledger.bare, self._options.follow)
-        is_seldom = counts["bare_parallel"] < _SELDOM_PARALLEL * counts["bare_rounds"]
-        adviser = verdict.Adviser(ledger, advice, bill)
-        said = other = adviser.predicted(self._options, parallel=self._parallel and not is_seldom)
+    def report(self, *, cache: bool, judge: ChatModel | None, typed: dict[str, str]) -> AuditReport:
+        counts, offer, outcomes = self._counts, self._offer, self._outcomes
+        requests, chains = outcomes.requests(offer), outcomes.chains() if offer.has_chains else None
+        if not any(transcript.checks for transcript in self._transcripts):  # Else they are twins.
+            self._transcripts.append(Transcript(checks=self._check_runs))
+        schemas = offer.schema_tokens() if requests else 0
+        cached: list[Cache] = ["logged"] if counts["cache_hits"] else ["assumed"] if cache else []
+        if cached == ["assumed"] and not counts["long_prompts"]:
+            cached = ["none"]
+        scales = [self._scale(way, schemas) for way in ("none", *cached)]
+        judged = self._sample.judge(judge) if judge else None
+
+        signal = replace(self._options, trigger="tool", chain=False, tool_name=core.SIGNAL_NAME)
+        counts["signal_tokens"] = schema_tokens(signal)
+        counts["chain_tokens"] = schema_tokens(replace(signal, chain=True))
+        calls = [call for transcript in self._transcripts for call in transcript.calls]
+        endings = [call.skip for call in calls if call.skip and not call.skip.useless]
+        allowed_rate = sum(bool(ending.ways) for ending in endings) / max(1, len(endings))
+        bills = [costs(scale, signal, allowed_rate, (requests, chains)) for scale in scales]
+
+        scale = scales[-1]
+        adviser = Adviser(scale, Advice(scale, self._read_only), typed)
+        rounds = [len(call.results) > 1 for call in calls if call.results]
+        is_seldom = sum(rounds) < _SELDOM_PARALLEL * len(rounds)
+        best, set_up = adviser.predicted(self._options, parallel=self._parallel and not is_seldom)
+        verdict, pairs = best, sorted(self._pairs, key=lambda pair: -pair.difference)
         if requests:
-            said = adviser.observed(self._requests, requests, books[-1])
-        is_better = other.net_saving >= max(0, said.net_saving) + verdict.WORTHWHILE
+            verdict = adviser.observed(offer.options(), scale.observed(), outcomes, pairs)
+        is_better = best.net_saving >= max(0, verdict.net_saving) + WORTHWHILE
+        assumed = _by_tool(c for t in scale.transcripts for c in rewritten(t.calls, set_up, 0)[1])
         # Each of the report's whole numbers is counted under its own name.
         totals = {f.name: counts[f.name] for f in fields(AuditReport) if f.type is int}
         return AuditReport(
-            **dict[str, Any](vars(costs), **totals),
-            cached=books[1] if is_cached else None,
+            **dict[str, Any](vars(bills[0]), **totals),
+            cached=bills[-1] if cached else None,
             parallel_share=counts["parallel_rounds"] / max(1, counts["rounds"]),
             allowed_rate=allowed_rate,
-            answers={kind: self._answers[kind] for kind in KINDS},
+            answers={kind: self._kinds[kind] for kind in KINDS},
             unsafe=dict(self._unsafe.most_common()),
-            ending_tools=[
-                EndingTool(name, endings, self._ledgers[0].ending_costs[name] / costs.bill)
-                for name, endings in self._tool_endings.most_common(_TOP_TOOLS)
-            ],
+            ending_tools=_ending_tools(scales[0], bills[0].bill),
             requests=requests,
             judge=judged,
-            verdict=said,
+            verdict=verdict,
             prices=self._pricing.report(),
-            assumed_tools=self._requests.assumed_tools(),
-            mid_turn_calls=self._mid_turn,
+            assumed_tools=offer.assumed_tools(),
+            mid_turn_calls={k: counts[f"mid_turn_{k}"] for k in ("ahead", "read", "unsafe")},
             chains=chains,
-            shadow_answers=self._shadow_answers,
-            assumptions=[*self._assumptions(), *self._requests.assumptions()],
-            declines=sorted(self._requests.declines.values(), key=lambda found: -found.times),
-            follow_rules=advice.rules,
-            follow_ups=dict(+self._requests.follow_ups),
-            alternative=other if is_better else None,
+            shadow_answers=pairs,
+            assumptions=[*self._assumptions(scale.cache, bool(requests)), *outcomes.assumptions()],
+            declines=sorted(outcomes.declines.values(), key=lambda found: -found.times),
+            follow_rules=adviser.advice.listed,
+            follow_ups=dict(+outcomes.follow_ups),
+            alternative=best if is_better else None,
+            checks=_by_tool(check for t in self._transcripts for check in t.checks),
+            assumed_checks=assumed,
         )
 
-    def _assumptions(self) -> Iterator[str]:
-        if self._are_given:
-            yield f"Judged with your options: {as_code(self._options)}."
-        else:
-            yield (
-                "Judged with the default options: any tool may end a turn, and failure is guessed "
-                "from the text of a result. Give your middleware to judge with yours."
+    def _scale(self, cache: Cache, schemas: float) -> Scale:
+        if not self._counts["conversations"]:
+            raise LogError("there is no conversation to audit")
+        if not self._counts["model_calls"]:
+            raise LogError("no conversation has an assistant message, so there is no bill to audit")
+        if not any(transcript.calls for transcript in self._transcripts):
+            raise LogError(
+                "every model call is only the signal or a chain that did not run, so an agent "
+                "without the middleware has no bill to compare: log whole conversations"
             )
+        scale = Scale(self._transcripts, cache, schemas)
+        if not 0 < scale.bare < math.inf:
+            raise ValueError("the bill is zero or infinite, so it has no shares: check the prices")
+        return scale
+
+    def _assumptions(self, cache: Cache, has_ours: bool) -> Iterator[str]:
+        whose = "your" if self._are_given else "the default"
+        advice = "" if self._are_given else " Give your middleware to judge with yours."
+        yield f"Judged with {whose} options.{advice}"
+        if self._options.checker is not False:
+            yield ASSUMPTION
         if self._options.decide:
             yield "Your `decide` needs a running agent, so it was not called: no veto is counted."
-        if rebuilt := sum(answer.rebuilt for answer in self._shadow_answers):
-            yield f"Rebuilt {rebuilt:,} of the shadowed answers, whose text the log lacks."
-
-    def _prices(self, conversation: Conversation, calls: Sequence[Call]) -> list[Prices]:
-        """Price each call by its own model, or else by the nearest one that is named."""
-        logged = [call.message.response_metadata for call in calls]
-        named = [(m.get("model_name"), m.get("model_provider")) for m in logged]
-        nearest = next((p for p in [(conversation.model, None), *named] if p[0]), (None, None))
-        prices = []
-        for call, (name, provider) in zip(calls, named, strict=True):
-            nearest = (name, provider) if name else nearest
-            prices.append(
-                self._pricing.of(
-                    nearest[0], nearest[1] or conversation.provider, call.message.usage_metadata
-                )
+        if has_ours and not self._offer.has_schemas:
+            yield (
+                "The log has none of the middleware's schemas. Where its calls do not show what "
+                f"the model was offered, {whose} options are assumed."
             )
-        return prices
+        if cache == "assumed":
+            yield (
+                "The log shows no prompt cache. The cached figures assume a busy agent, whose "
+                "system prompt, tools and last request are always cached."
+            )
+        if rebuilt := sum(answer.rebuilt for answer in self._pairs):
+            yield f"Worked out {rebuilt:,} of the shadowed answers from the thread."
 
-    def _count(self, call: Call, *, has_schemas: bool) -> None:
-        counts, ending = self._counts, call.ending
-        counts["assumed_returns"] += call.assumed and call.returned
-        counts["endings"] += ending is not None
-        counts["allowed"] += bool(ending and ending.ways)
-        counts["bare_rounds"] += bool(call.tools)
-        counts["bare_parallel"] += len(call.tools) > 1
-        if not (tokens := call.billed):
-            return
-        counts["model_calls"] += 1
-        counts["rounds"] += bool(call.tools or call.writes_chain)
-        counts["parallel_rounds"] += len(call.tools) > 1 and not call.writes_chain
-        counts["cache_hits"] += bool(tokens.cached or tokens.written)
-        counts["counted_calls"] += not tokens.logged
-        counts["calls_without_schemas"] += not (tokens.logged or has_schemas)
-        if call.step:
-            self._mid_turn[call.step.kind] += 1
-        if not ending:
-            return
-        counts["final_calls"] += 1
-        self._tool_endings.update(ending.tools)
-        if ending.unsafe:
-            self._unsafe[ending.unsafe] += 1
-        else:
-            self._answers[ending.kind] += 1
-            self._sample.offer(call)
+
+def _ending_tools(scale: Scale, bill: float) -> list[EndingTool]:
+    endings, shares = Counter[str](), dict[str, float]()
+    for call, usd in priced(scale):
+        endings.update(call.ends)
+        for tool in call.ends:
+            shares[tool] = shares.get(tool, 0) + sum(usd) / len(call.ends) / bill
+    return [EndingTool(tool, n, shares[tool]) for tool, n in endings.most_common(_TOP_TOOLS)]
+
+
+def _by_tool(checks: Iterable[Check]) -> list[ToolChecks]:
+    """A request that covers several results is shared evenly among them."""
+    found: dict[str, ToolChecks] = {}
+    for check in checks:
+        for tool, was_refused in check.results:
+            row = found.setdefault(tool, ToolChecks(tool))
+            row.checks += 1
+            row.cost += total([check.request]) / len(check.results)
+            row.refused += was_refused
+    return sorted(found.values(), key=lambda row: -row.cost)

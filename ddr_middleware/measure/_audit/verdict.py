@@ -1,131 +1,142 @@
-"""Choose the configuration that saves the most, and say in plain words whether it pays."""
+"""Choose the set-up that saves the most, and say in plain words whether it pays."""
 
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from operator import attrgetter
-from typing import NamedTuple
 
-from ddr_middleware._replay import CHAIN_NAME, Options
-from ddr_middleware.measure._audit.configuration import UNNAMED, as_code
-from ddr_middleware.measure._audit.follow import Advice
-from ddr_middleware.measure._audit.ledger import Ledger
-from ddr_middleware.measure._audit.report import Costs, Requests, Verdict
-from ddr_middleware.measure._audit.requests import RequestCounts
-from ddr_middleware.measure._audit.sizes import schema_tokens
+import ddr_middleware._replay as core
+from ddr_middleware.measure._audit.code import UNNAMED, written
+from ddr_middleware.measure._audit.observed import Outcomes
+from ddr_middleware.measure._audit.report import ShadowAnswer, Verdict
+from ddr_middleware.measure._audit.rewrite import Scale, SetUp, estimated
+from ddr_middleware.measure._audit.rules import Advice
+from ddr_middleware.measure._audit.shadow import DISAGREES, distinct
+from ddr_middleware.measure._audit.sizes import PUSH
 
 WORTHWHILE = 0.01  # Less than this share of the bill is not worth a change.
 
 _NO = "This will not pay for your agent"
-_NET = attrgetter("net")
-
-
-class _Choice(NamedTuple):
-    net: float
-    options: Options
+_TOOLS_TRIED = 20  # For `allow`. Each is priced in a pass over the log.
 
 
 @dataclass(frozen=True)
 class Adviser:
-    """Gives verdicts on one ledger, which `bill` names in words."""
+    """Reaches verdicts on one bill. `typed` has the source of the user's own options."""
 
-    ledger: Ledger
+    scale: Scale
     advice: Advice
-    bill: str
+    typed: Mapping[str, str]
 
-    def predicted(self, options: Options, *, parallel: bool) -> Verdict:
+    @property
+    def _bill(self) -> str:
+        return "the bill" if self.scale.cache == "none" else "the cached bill"
+
+    def predicted(self, options: core.Options, *, parallel: bool) -> tuple[Verdict, SetUp]:
         """Judge the agent as it would be without the middleware."""
-        plain = replace(options, trigger="tool", chain=False)
+        quiet, plain = (replace(options, trigger=way, chain=False) for way in (None, "tool"))
         # A limit that the user has put on replies stays.
         variants = [plain, replace(plain, reply=False)] if options.reply is True else [plain]
         # A signal that comes alone costs a model call, which is all that it could save.
-        asking = max(map(self._signal if parallel else self._argument, variants), key=_NET)
-        quiet = replace(plain, trigger=None)
-        adds = asking.net + self._followed(asking.options) - self._followed(quiet)
-        best = asking if adds >= WORTHWHILE else _Choice(0, quiet)
-        chained = max(map(self._chains, [quiet, *(variants if parallel else ())]), key=_NET)
-        followed = self._followed(best.options)
-
-        notes = [] if parallel else ["Your model seldom calls in parallel, which the signal needs."]
-        # Chains run calls on results that nobody has read, so they come last and must be worth it.
-        if not followed and chained.net >= best.net + WORTHWHILE:
+        asking = max(variants if parallel else map(self._by_argument, variants), key=self._net)
+        candidates = [asking]
+        # Chains run calls on results that nobody has read, so they come last.
+        if not self._followed(quiet) and options.tool_name != core.CHAIN_NAME:
+            chains = (replace(o, chain=True) for o in [quiet, *(variants if parallel else ())])
+            candidates.append(max(chains, key=self._net))
+        best, net = quiet, self._followed(quiet)
+        for candidate in candidates:
+            if (saving := self._net(candidate) + self._followed(candidate)) >= net + WORTHWHILE:
+                best, net = candidate, saving
+        if net < WORTHWHILE:
+            change = "save less than 1% of" if self._net(asking) >= 0 else "add to"
+            text = f"even if the model asked whenever it could, that would {change} {self._bill}"
+            return Verdict(False, self._net(asking), None, f"{_NO}: {text}."), estimated(asking)
+        condition = ", if the model asks whenever it could" if best is not quiet else ""
+        notes = [f"This can pay: it would save about {net:.1%} of {self._bill}{condition}."]
+        if best.trigger:
+            notes.append("Audit a log with shadow=True first, to see whether your model does ask.")
+        if best.chain:
             notes.append(
-                f"Without chains, the best is {best.net:+.1%}. With them the figure is rough, and "
-                "needs the push from the recipes. Their steps run even in shadow mode."
+                "With chains the figure is rough, and their steps run even in shadow mode. "
+                f"Add this to your system prompt: {PUSH}"
             )
-            best = chained
-        if (net := best.net + followed) < WORTHWHILE:
-            change = "save less than 1% of" if asking.net >= 0 else "add to"
-            text = f"even if the model asked whenever it could, that would {change} {self.bill}"
-            return Verdict(False, asking.net, None, f"{_NO}: {text}.")
-        if best.options.trigger:
-            notes.append("Audit a log with shadow=True first: if it never asks, you get the floor.")
-        condition = ", if the model asks whenever it could" if best.net else ""
-        text = f"This can pay: it would save about {net:.1%} of {self.bill}{condition}."
-        return self._pays(net, best.options, " ".join([text, *notes]), followed)
+        if not parallel:
+            notes.append("Your model seldom calls in parallel, which the signal needs.")
+        return self._pays(net, best, notes, self._followed(best)), estimated(best)
 
-    def observed(self, counts: RequestCounts, requests: Requests, costs: Costs) -> Verdict:
+    def observed(
+        self, options: core.Options, saved: float, seen: Outcomes, pairs: Sequence[ShadowAnswer]
+    ) -> Verdict:
         """Judge a log that was made with the middleware, by what the model really did."""
-        options = counts.tried_options()
-        is_shadow = requests.shadowed or counts.follow_ups["shadowed"]
-        lacks_rules = counts.follow_ups["made"] and not options.follow
+        is_shadow = seen.counts["shadowed"] or seen.follow_ups["shadowed"]
+        lacks_rules = seen.follow_ups["made"] and not options.follow
         followed = self._followed(options) if is_shadow or lacks_rules else 0
         # Shadow mode makes no follow-up, so they are still to be gained.
-        net = (costs.net_saving.observed or 0) + (followed if is_shadow else 0)
+        net = saved + (followed if is_shadow else 0)
         if net < WORTHWHILE:
-            text = f"{_NO} as it behaves in this log: the net saving is {net:+.1%} of {self.bill}."
-            if requests.alone > requests.asked / 2:
+            text = f"{_NO} as it behaves in this log: the net saving is {net:+.1%} of {self._bill}."
+            if seen.counts["alone"] > seen.counts["asked"] / 2:
                 text += ' The signal mostly comes alone, so try trigger="argument".'
             return Verdict(False, net, None, text)
-        saving = f"about {net:.1%} of {self.bill}"
-        text = f"This pays: it saved {saving}. Keep it, with your other options."
-        if is_shadow:
-            text = f"This pays: as the model asks in this log, it would save {saving}."
-            if requests.went_on:
-                text += f" But {requests.went_on:,} of the returns would have cut its work short."
-            text += " Read the shadowed answers, then drop shadow=True and keep your other options."
-        return self._pays(net, options, text, followed)
+        saving = f"about {net:.1%} of {self._bill}"
+        if not is_shadow:
+            return self._pays(net, options, [f"This pays: it saved {saving}. Keep it."], followed)
+        notes = [f"This can pay: as the model asks in this log, it would save {saving}."]
+        alike = distinct(pairs)
+        if differing := sum(same[0].difference >= DISAGREES for same in alike):
+            notes.append(
+                f"But our answer and the model's differ in {differing:,} of {len(alike):,} "
+                f"distinct pairs. Read the first {differing:,}, which differ most."
+            )
+        if went_on := seen.counts["went_on"]:
+            notes.append(f"{went_on:,} of the returns would have cut its work short.")
+        notes.append("If you would send our answers to your users, drop shadow=True.")
+        if pairs and options.reply is True and options.allow != seen.replied:
+            options = replace(options, reply=seen.replied or False)  # Only where one was tried.
+        return self._pays(net, options, notes, followed)
 
-    def _pays(self, net: float, options: Options, text: str, followed: float) -> Verdict:
-        added: dict[str, object] = {}
+    def _pays(
+        self, net: float, options: core.Options, notes: list[str], followed: float
+    ) -> Verdict:
+        rules, held_out = self.advice.rules.chosen if followed else (), None
         if followed:
-            guessed = {rule.tool for rule in self.advice.rules if rule.advised} - options.read_only
-            added = {"read_only": options.read_only | guessed, "follow": self.advice.follow}
-            text += f" Follow-ups give {followed:.1%}, and need no asking."
-            text += " Check that any fixed argument in their rules suits every user."
-            if guessed:
-                text += (
-                    " The audit only guesses that these tools are read-only, so check that they "
-                    f"change nothing: {', '.join(sorted(guessed))}."
-                )
-        code = as_code(replace(options, shadow=False), **added)
-        if f"={UNNAMED}" in code or f": {UNNAMED}" in code:
-            text += f" In the line to paste, put your own function where it has {UNNAMED}"
-        return Verdict(True, net, code, text)
+            held_out = net - followed + self._held_out(options)
+            notes.append(
+                f"Follow-ups give {followed:.1%}, and need no asking. With rules found on half of "
+                f"the conversations and tried on the other half, the saving is {held_out:.1%}."
+            )
+        if {rule.tool for rule in rules} - options.read_only:
+            notes.append(
+                "The audit guesses from their names which tools are read-only, so check that "
+                "those in read_only change nothing, and that any fixed argument suits every user."
+            )
+        expression, block = written(replace(options, shadow=False), rules, self.typed)
+        if f"={UNNAMED}" in block or f": {UNNAMED}" in block:
+            notes.append(f"In the code to paste, put your own function or model for {UNNAMED}")
+        return Verdict(True, net, expression, " ".join(notes), block, held_out)
 
-    def _followed(self, options: Options) -> float:
-        schemas = schema_tokens(options, options.allow or ())
-        share = self.ledger.share(self.advice.gain(options), schemas)
-        return share if share >= WORTHWHILE else 0
+    def _net(self, options: core.Options) -> float:
+        return self.scale.saving(estimated(options))
 
-    def _signal(self, options: Options) -> _Choice:
-        return _Choice(self.ledger.net(schema_tokens(options), reply=options.has_replies), options)
+    def _held_out(self, options: core.Options) -> float:
+        return self.advice.held_out(estimated(options)) - self._net(options)
 
-    def _chains(self, options: Options) -> _Choice:
-        if options.tool_name == CHAIN_NAME:
-            return _Choice(0, options)
-        options, returns = replace(options, chain=True), options.trigger is not None
-        tokens = schema_tokens(options)
-        net = self.ledger.net_with_chains(tokens, reply=options.has_replies, returns=returns)
-        return _Choice(net, options)
+    def _followed(self, options: core.Options) -> float:
+        """What the rules add to these options, if it is worth a change and carries over."""
+        gain = self.scale.saving(estimated(options)._replace(rules=self.advice.rules)) - self._net(
+            options
+        )
+        return gain if gain >= WORTHWHILE and self._held_out(options) > 0 else 0
 
-    def _argument(self, options: Options) -> _Choice:
+    def _by_argument(self, options: core.Options) -> core.Options:
         """Keep the user's `allow`, or allow the tools that pay for their schema, or the closest."""
-        options, ledger = replace(options, trigger="argument"), self.ledger
-        reply = options.has_replies
+        options = replace(options, trigger="argument")
         if options.allow is not None:
-            return _Choice(ledger.net(schema_tokens(options, options.allow), reply=reply), options)
-        tokens = schema_tokens(replace(options, reply=reply), ["any_tool"])
-        gains = {t: gain for t, gain in ledger.gains(tokens, reply=reply).items() if t is not None}
-        allow = {tool for tool, gain in gains.items() if gain > ledger.cost(tokens)}
-        allow = allow or set(sorted(gains, key=gains.__getitem__)[-1:])
-        net = ledger.net(schema_tokens(options, allow) or tokens, reply=reply, allow=allow)
-        return _Choice(net, replace(options, allow=frozenset(allow)))
+            return options
+        asks = estimated(options).asks
+        skips = (call.skip for transcript in self.scale.transcripts for call in transcript.calls)
+        ends = Counter(tool for skip in skips if skip and asks(skip) for tool in skip.tools)
+        tools = [tool for tool, _ in ends.most_common(_TOOLS_TRIED)] or ["any_tool"]
+        nets = {tool: self._net(replace(options, allow=frozenset([tool]))) for tool in tools}
+        allow = [tool for tool in tools if nets[tool] > 0] or [max(tools, key=nets.__getitem__)]
+        return replace(options, allow=frozenset(allow))

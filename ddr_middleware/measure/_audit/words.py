@@ -1,13 +1,17 @@
 """Guess, from words alone, whether an answer could have been written before the results.
 
-What counts is the news: the words of the results that the conversation, the calls' arguments
-included, did not already hold. A model need not read a result that brings no news.
+The audit asks whether the answer used anything that only a result could have told the model. Such
+words, which the conversation did not already hold, are the result's news.
 """
 
 import json
 import re
 from collections.abc import Sequence, Set
 from typing import Literal
+
+from langchain_core.messages import BaseMessage
+
+from ddr_middleware.measure._audit.sizes import texts
 
 # "echo": the output would do as it is. "reply": a sentence written ahead would, with or without
 # fields of the output in it. "read": the model had to read the results.
@@ -38,10 +42,14 @@ _ALSO_ACTS = re.compile(r"\b(?:and|or|then|checks? (?:in|out))\b")  # As in `get
 
 
 def words(text: str) -> set[str]:
-    """Give a text's distinct words and numbers, spelled alike whether or not it is escaped."""
+    """A text's distinct words and numbers, spelled alike whether or not it is escaped."""
     text = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)) if escape[1] else " ", text)
     found = set(_WORD.findall(text.lower()))
     return {word.rstrip("0").rstrip(".") if "." in word else word for word in found}
+
+
+def words_of(*messages: BaseMessage) -> set[str]:
+    return words("\n".join(text for message in messages for text in texts(message)))
 
 
 def classify(answer: str, tools: Sequence[str], outputs: Sequence[str], known: Set[str]) -> Kind:
@@ -49,12 +57,7 @@ def classify(answer: str, tools: Sequence[str], outputs: Sequence[str], known: S
 
     A reply would do for a small JSON record that the answer quotes, a lookup of one bare value, an
     action whose news the answer hardly uses, or any other tool that brings hardly any news.
-
-    Args:
-        answer: What the model wrote after the round.
-        tools: The names of the tools that it called.
-        outputs: The text of their results.
-        known: The words of the conversation before those results.
+    `known` has the words of the conversation before the results.
     """
     if any(output.strip() in _EMPTY_SEARCH for output in outputs):
         return "read"
@@ -76,7 +79,7 @@ def classify(answer: str, tools: Sequence[str], outputs: Sequence[str], known: S
 
 def is_lookup(tool: str, description: str) -> bool:
     """Guess that a tool changes nothing, by its name or else by how its description starts."""
-    name = " ".join(_NAME_PART.findall(tool)).lower()
+    name = " ".join(name_parts(tool))
     start = " ".join(description.lower().split(maxsplit=3)[:3])
     reads = _ONLY_READS.search(name) or (_ONLY_READS.match(start) and not _ALSO_ACTS.search(start))
     return bool(reads) and verb(tool) != "action" and not _ALSO_ACTS.search(name)
@@ -84,12 +87,16 @@ def is_lookup(tool: str, description: str) -> bool:
 
 def verb(tool: str) -> Literal["action", "lookup"] | None:
     """Go by the first verb in a tool's name: `send_email` acts, `get_schedule` does not."""
-    for part in _NAME_PART.findall(tool):
-        if _ACTION.fullmatch(part.lower()):
+    for part in name_parts(tool):
+        if _ACTION.fullmatch(part):
             return "action"
-        if _LOOKUP.fullmatch(part.lower()):
+        if _LOOKUP.fullmatch(part):
             return "lookup"
     return None
+
+
+def name_parts(name: str) -> list[str]:
+    return [part.lower() for part in _NAME_PART.findall(name)]
 
 
 def _is_record(output: str) -> bool:
