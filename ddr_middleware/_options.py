@@ -7,24 +7,27 @@ from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from langchain_core.messages import ToolCall, ToolMessage
 from langchain_core.runnables import Runnable
 
 from ddr_middleware._checks.errors import looks_failed
-from ddr_middleware._round.rules import Rule
-from ddr_middleware._stored import CHAIN_NAME
+from ddr_middleware._results.schemas import Tool, name_of
+from ddr_middleware._stored import ARGUMENTS, CHAIN_NAME
 from ddr_middleware._upstream import undispatched
 
-if TYPE_CHECKING:
-    from ddr_middleware._decision.vote import Decide
+logger = logging.getLogger("ddr_middleware")
 
 SIGNAL_NAME = "return_direct"
 BOOKKEEPING_TOOLS = ("write_todos", "tool_search")
 EVERY_TOOL = "*"
 
 Formatter = Callable[[ToolCall, ToolMessage], str] | Sequence[str] | Literal[False] | None
+Rule = (
+    Mapping[str, Mapping[str, Any]]
+    | Callable[[ToolCall, ToolMessage], Iterable[Mapping[str, Any]] | None]
+)
 Condition = Mapping[str, object] | Callable[[ToolMessage], object] | Literal[True]
 
 
@@ -39,7 +42,7 @@ class Options:
     follow: Mapping[str, Rule] = field(default_factory=dict)
     allow: frozenset[str] | None = None
     ignore: frozenset[str] = frozenset(BOOKKEEPING_TOOLS)
-    decide: "Decide | None" = None
+    decide: Callable[[Any], Any] | None = None
     failed: Callable[[ToolMessage], bool] = looks_failed
     succeeded: Mapping[str, Condition] = field(default_factory=dict)
     checker: Runnable[Any, Any] | bool = True
@@ -131,19 +134,19 @@ class Options:
     def is_lookup(self, tool_name: str, arguments: dict[str, Any]) -> bool:
         return str(undispatched(tool_name, arguments)[0]) in self.read_only
 
-    def has_rule(self, call: ToolCall) -> bool:
-        return str(undispatched(call["name"], call["args"])[0]) in self.follow
+    def may_act_on(self, call: ToolCall) -> bool:
+        """Whether a call may ask for a direct return, write a chain or have follow-ups."""
+        name, arguments = call["name"], call["args"]
+        may_ask = self.trigger == "argument" and any(map(arguments.get, ARGUMENTS))
+        return may_ask or self.is_ours(name) or str(undispatched(name, arguments)[0]) in self.follow
 
     def may_end_turn(self, tool_name: str) -> bool:
         return tool_name not in self.ignore and (self.allow is None or tool_name in self.allow)
 
     def warn_once(self, about: object, message: str, *arguments: object) -> None:
-        if self.may_warn(about):
+        if about not in self._warned:
             self.never_warn(about)
-            logging.getLogger("ddr_middleware").warning(message, *arguments)
-
-    def may_warn(self, about: object) -> bool:
-        return about not in self._warned
+            logger.warning(message, *arguments)
 
     def never_warn(self, about: object) -> None:
         self._warned.add(about)
@@ -168,11 +171,14 @@ def tool_names(option: str, value: Iterable[str], also: str = "") -> frozenset[s
     return frozenset(names)
 
 
-def warn_of_misspelt_names(offered: frozenset[str | None], options: Options) -> None:
+def warn_of_misspelt_names(tools: Iterable[Tool], options: Options) -> None:
     """Warn once of each name that is no tool's, if a tool has one like it.
 
     Any other may be a tool that a selector holds back, or another agent's.
     """
+    if not options.named_tools:
+        return
+    offered = frozenset(map(name_of, tools))
     for name, meant in _misspelt(options.named_tools, options.read_only, offered):
         if not options.is_ours(meant):
             message = (
@@ -194,13 +200,6 @@ def _misspelt(
             name.lower(), by_lower_case, n=1, cutoff=0.8 if name in lookups else 0.6
         )
     ]
-
-
-def warn_of_idle_rules(tools: Set[str | None], options: Options) -> None:
-    """Warn once of each tool in a `follow` rule that is not among all of the agent's."""
-    for name in sorted(options.tools_in_rules - tools):
-        known = sorted(tool for tool in tools if tool and not options.is_ours(tool))
-        options.warn_once(name, "`follow` names %r, but the agent's tools are %s.", name, known)
 
 
 def _is_by_name(value: object, is_valid: Callable[[object], bool]) -> bool:

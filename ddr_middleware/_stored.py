@@ -5,7 +5,7 @@ here never changes, and new data goes under a new key.
 """
 
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from enum import StrEnum
 from typing import Any, Literal
 
@@ -140,10 +140,6 @@ class Reason(StrEnum):
         return self.name.lower()
 
 
-def marker(trigger: Trigger, call_ids: Sequence[str]) -> dict[str, Any]:
-    return {"trigger": trigger, "tool_call_ids": list(call_ids)}
-
-
 def is_direct_return(message: BaseMessage) -> bool:
     """Tell whether a message, or a streamed chunk, is an answer that skipped the model."""
     return isinstance(message, AIMessage) and isinstance(
@@ -244,10 +240,6 @@ def ran(result: ToolMessage) -> dict[str, Any]:
     """Give what our tool hook saw of a result's call, which is nothing if it never ran."""
     seen = result.response_metadata.get(RAN_KEY)
     return seen if isinstance(seen, dict) and seen.get("call") == result.tool_call_id else {}
-
-
-def ran_changed(result: ToolMessage) -> bool:
-    return ran(result).get("changed") is True
 
 
 def has_reliable_status(result: ToolMessage) -> bool:

@@ -11,6 +11,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from langchain.agents.middleware import ToolCallLimitMiddleware
 from langchain.agents.structured_output import AutoStrategy, ProviderStrategy, ToolStrategy
+from langchain_core.callbacks import BaseCallbackManager
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
 from langchain_core.runnables import Runnable, RunnableBinding, RunnableWithFallbacks
 from langchain_core.runnables.config import RunnableConfig, var_child_runnable_config
@@ -205,13 +206,10 @@ def edited_call_ids(state: Mapping[str, Any]) -> Collection[str]:
     return state.get("hitl_edited_tool_calls") or ()
 
 
-def was_reviewed(call: ToolCall, result: ToolMessage, edited: Collection[str]) -> bool:
-    """Tell whether a person rejected or edited the call, or answered in the tool's place."""
-    return (
-        call["id"] in edited
-        or result.additional_kwargs.get("lc_source") == "hitl_interrupt_decision"
-        or _EDIT_NOTICE.search(_first_text(result), 0, _NOTICE_REACH) is not None
-    )
+def was_reviewed(result: ToolMessage) -> bool:
+    """Whether a person rejected or edited the call, or answered in the tool's place."""
+    is_decision = result.additional_kwargs.get("lc_source") == "hitl_interrupt_decision"
+    return is_decision or _EDIT_NOTICE.search(_first_text(result), 0, _NOTICE_REACH) is not None
 
 
 def is_stand_in(result: ToolMessage) -> bool:
@@ -349,11 +347,14 @@ def schemas_of(response_format: Any) -> list[Any]:
     return [spec.schema for spec in ToolStrategy(schema).schema_specs]
 
 
-def is_streaming_handler(handler: object) -> bool:
+def keep_handlers(manager: BaseCallbackManager, *, streaming: bool) -> None:
+    """Leave a manager only the handlers that feed a stream, or only the others."""
     # If the class goes, a check raises before it can stream, and an answer is streamed whole.
     from langchain_core.tracers._streaming import _StreamingCallbackHandler
 
-    return isinstance(handler, _StreamingCallbackHandler)
+    for handler in list(manager.handlers):
+        if isinstance(handler, _StreamingCallbackHandler) != streaming:
+            manager.remove_handler(handler)
 
 
 def add_to_trace(name: str, data: dict[str, Any]) -> None:

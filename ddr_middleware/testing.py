@@ -25,7 +25,7 @@ from pydantic import BaseModel, PrivateAttr
 from ddr_middleware._checks.checker import being_asked
 from ddr_middleware._checks.question import Question
 from ddr_middleware._checks.request import QUIET_FAILURES
-from ddr_middleware._delivery.model_call import why_model_is_called
+from ddr_middleware._model_call import why_model_is_called
 from ddr_middleware._stored import CHAIN_NAME
 
 __all__ = ["ScriptedChatModel", "call", "chain"]

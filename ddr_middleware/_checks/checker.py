@@ -7,11 +7,11 @@ from typing import Any
 from langchain_core.messages import AIMessage
 
 from ddr_middleware import _upstream
-from ddr_middleware._checks.question import Question, Verdict
+from ddr_middleware._checks.question import Ground, Question, Verdict
 from ddr_middleware._checks.request import QUIET_FAILURES, messages_for, verdicts_in
 from ddr_middleware._checks.review import Checks
-from ddr_middleware._checks.side_call import Model, logger, side_call
-from ddr_middleware._options import Options
+from ddr_middleware._checks.side_call import Model, side_call
+from ddr_middleware._options import Options, logger
 from ddr_middleware._round.mode import Mode
 from ddr_middleware._stored import CHECK_KEY
 
@@ -36,8 +36,9 @@ class Checker:
     def _trust(self) -> bool | None:
         return self._checks.memory.trust.get(self._name)
 
-    def say_if_missing(self) -> None:
-        if self._model is None and self._options.checker is True:
+    def warn_if_missing(self, grounds: Sequence[Ground]) -> None:
+        is_needed = any(isinstance(ground, Question) for ground in grounds)
+        if is_needed and self._model is None and self._options.checker is True:
             self._options.warn_once(
                 "checker",
                 "The agent's model names no provider, so it checks no result. Pass checker= a "

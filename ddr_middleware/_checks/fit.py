@@ -5,21 +5,21 @@ from ddr_middleware._checks.question import Question
 from ddr_middleware._checks.success import as_asked
 from ddr_middleware._options import Options
 from ddr_middleware._results.fields import field, listed_data, walk
-from ddr_middleware._round.declined import Declined
-from ddr_middleware._round.facts import Record, RoundFacts
+from ddr_middleware._round.facts import Receipt, Round
+from ddr_middleware._round.safety import Declined
 from ddr_middleware._stored import Reason
 
 
 def fitness(
-    record: Record, path: tuple[str, ...], shown: str, round_: RoundFacts, options: Options
+    receipt: Receipt, path: tuple[str, ...], shown: str, round_: Round, options: Options
 ) -> Declined | Question | None:
     """Judge the text that would show the value at a path. Of the rest, only records are checked."""
     if path:
-        data, is_private = field(record.data, path), is_private_at(record.data, path)
+        data, is_private = field(receipt.data, path), is_private_at(receipt.data, path)
     else:
-        data, is_private = listed_data(record.result), has_private_part(record.result.content)
+        data, is_private = listed_data(receipt.result), has_private_part(receipt.result.content)
     if is_private or loads_remote_image(shown):
-        return Declined(Reason.UNFIT, record.tool)
+        return Declined(Reason.UNFIT, receipt.tool)
     fields = {
         ".".join(key for key in (*path, *place) if isinstance(key, str) and not key.isdigit())
         + (f"={value}" if isinstance(value, bool) else "")
@@ -28,7 +28,7 @@ def fitness(
     }
     if not fields:
         return None
-    call, description = as_asked(record, round_, options)
+    call, description = as_asked(receipt, round_, options)
     return Question(
         kind="fit",
         call=call,

@@ -7,7 +7,7 @@ from langchain_core.messages import AIMessage
 
 from ddr_middleware._results.fields import walk
 from ddr_middleware._results.placeholders import BRACES
-from ddr_middleware._round.facts import RoundFacts
+from ddr_middleware._round.facts import Round
 from ddr_middleware._stored import CHAIN_NAME, REPLY_ARGUMENT
 
 _TOKEN = re.compile(
@@ -22,8 +22,8 @@ _QUANTITY = re.compile(
 _MAX_IDENTIFIERS = 50  # Each is searched for in the whole conversation.
 
 
-def made_up(round_: RoundFacts, signal_name: str) -> str | None:
-    """The first identifier in the replies that is in no message, argument or result."""
+def has_made_up_identifier(round_: Round, signal_name: str) -> bool:
+    """Whether a reply holds an identifier that is in no message, argument or result."""
     tokens = (t for reply in round_.replies for t in _TOKEN.findall(BRACES.sub("\0", reply)))
     unknown = {
         token: re.compile(rf"(?<![a-z0-9]){re.escape(token)}(?![a-z0-9])", re.IGNORECASE)
@@ -34,15 +34,14 @@ def made_up(round_: RoundFacts, signal_name: str) -> str | None:
         unknown = {token: found for token, found in unknown.items() if not found.search(text)}
         if not unknown:
             break
-    return next(iter(unknown), None)
+    return bool(unknown)
 
 
-def _sources(round_: RoundFacts, signal_name: str) -> Iterator[str]:
+def _sources(round_: Round, signal_name: str) -> Iterator[str]:
     """The conversation's texts, latest first. No reply is among them, or it would be its own."""
-    head = round_.exchanges[0]
-    for message in reversed(
-        head.conversation[: round_.end] if round_.sent is None else round_.sent
-    ):
+    head, last = round_.head, round_.exchanges[-1]
+    end = last.index + 1 + len(last.following)
+    for message in reversed(head.conversation[:end] if round_.sent is None else round_.sent):
         if message.id != head.message.id or message.type != "ai":  # It wrote that with the reply.
             yield message.text.replace("\\n", " ")
         for call in message.tool_calls if isinstance(message, AIMessage) else ():

@@ -5,6 +5,8 @@ from typing import Literal, NamedTuple
 
 from langchain_core.messages import ToolCall
 
+from ddr_middleware._stored import Confirmed
+
 TEXT_LIMIT = 8000  # In characters. Of a longer text, a checker reads the start and the end.
 
 
@@ -44,6 +46,10 @@ class Question:
     @property
     def is_sent_whole(self) -> bool:
         return not self.has_media and len(self.text) <= TEXT_LIMIT
+
+
+# Why a result may pass, or the question that has yet to settle that.
+Ground = Confirmed | Question
 
 
 class Verdict(NamedTuple):

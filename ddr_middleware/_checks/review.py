@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from ddr_middleware._checks.memory import Memory
-from ddr_middleware._checks.question import TEXT_LIMIT, Question, Verdict
-from ddr_middleware._round.declined import Declined
+from ddr_middleware._checks.question import TEXT_LIMIT, Ground, Question, Verdict
+from ddr_middleware._round.safety import Declined
 from ddr_middleware._stored import Confirmed, Reason
 
 
@@ -31,18 +31,21 @@ class Checks:
             if usable := self.verdicts[question]:
                 self.memory.learn(question, usable)
 
-    def review(self, questions: Sequence[Question]) -> list[Confirmed] | Declined | NeedsCheck:
-        """How the questions pass, or why one does not, or which of them to ask."""
-        passed, unknown = [], []
-        for question in questions:
-            found = self._fit(question) if question.kind == "fit" else self._success(question)
+    def review(self, grounds: Sequence[Ground]) -> Confirmed | Declined | NeedsCheck | None:
+        """The dearest way in which a result passes, or why one does not, or what to ask."""
+        ways, unknown = set[object](), []
+        for ground in grounds:
+            if not isinstance(ground, Question):
+                ways.add(ground)
+                continue
+            found = self._fit(ground) if ground.kind == "fit" else self._success(ground)
             if isinstance(found, Reason):
-                return Declined(found, question.tool)
-            if found is None:
-                unknown.append(question)
-            elif found is not True:
-                passed.append(found)
-        return NeedsCheck(tuple(unknown)) if unknown else passed
+                return Declined(found, ground.tool)
+            ways.add(found)
+            unknown += [ground] if found is None else []
+        if unknown:
+            return NeedsCheck(tuple(unknown))
+        return next((way for way in reversed(Confirmed) if way in ways), None)
 
     def _success(self, question: Question) -> Confirmed | Reason | None:
         if verdict := self.verdicts.get(question):

@@ -11,7 +11,7 @@ from ddr_middleware._checks.errors import looks_failed
 from ddr_middleware._options import EVERY_TOOL, Condition, Options
 from ddr_middleware._results.fields import Missing, as_text, field, walk
 from ddr_middleware._results.reprs import Number, plain_text
-from ddr_middleware._round.facts import Record
+from ddr_middleware._round.facts import Receipt
 from ddr_middleware._stored import has_reliable_status
 
 _WALK_LIMIT = 1000
@@ -19,30 +19,30 @@ _NAMES_LIMIT = 30
 _NAME_LIMIT = 60
 
 
-def stated_success(record: Record, options: Options) -> bool | None:
+def stated_success(receipt: Receipt, options: Options) -> bool | None:
     """Whether the call succeeded, or `None` if nothing that was stated decides it."""
-    if record.result.status == "error":
+    if receipt.result.status == "error":
         return False
-    if condition := options.succeeded.get(record.tool, options.succeeded.get(EVERY_TOOL)):
-        return _meets(condition, record, options)
-    if _answer_of("failed", options.failed, record.result):
+    if condition := options.succeeded.get(receipt.tool, options.succeeded.get(EVERY_TOOL)):
+        return _meets(condition, receipt, options)
+    if _answer_of("failed", options.failed, receipt.result):
         return False
-    return has_reliable_status(record.result) or None
+    return has_reliable_status(receipt.result) or None
 
 
-def _meets(condition: Condition, record: Record, options: Options) -> bool:
+def _meets(condition: Condition, receipt: Receipt, options: Options) -> bool:
     if not isinstance(condition, Mapping):
-        return condition is True or _answer_of("succeeded", condition, record.result)
-    found = {path: field(record.data, path.split(".")) for path in condition}
+        return condition is True or _answer_of("succeeded", condition, receipt.result)
+    found = {path: field(receipt.data, path.split(".")) for path in condition}
     missing = [path for path, value in found.items() if value is Missing]
     # A misspelt field would decline for ever. A plain failure may well lack the right one.
-    if missing and not looks_failed(record.result):
+    if missing and not looks_failed(receipt.result):
         options.warn_once(
-            ("succeeded", record.tool),
+            ("succeeded", receipt.tool),
             "`succeeded` names the field %r for %r, which its result lacks. The result has %s.",
             missing[0],
-            record.tool,
-            _field_names(record.data) or "no fields",
+            receipt.tool,
+            _field_names(receipt.data) or "no fields",
         )
     return all(_equals(found[path], wanted) for path, wanted in condition.items())
 

@@ -1,1 +1,1 @@
-"""How an outcome is handed over: the message, the stream and the events."""
+"""What a feature may do, and how that reaches the model, the stream and the logs."""

@@ -1,23 +1,18 @@
-"""Puts our own message on the user's stream, or keeps a model call off it."""
+"""Puts our own message on the user's stream."""
 
 import json
-import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
-from langchain_core.callbacks import AsyncCallbackManager, BaseCallbackManager, CallbackManager
+from langchain_core.callbacks import AsyncCallbackManager, CallbackManager
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.messages.tool import tool_call_chunk
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, LLMResult
-from langchain_core.runnables.config import ensure_config, patch_config, var_child_runnable_config
-from langgraph.constants import TAG_NOSTREAM
+from langchain_core.runnables.config import ensure_config
 
 from ddr_middleware import _upstream
+from ddr_middleware._options import logger
 from ddr_middleware._round.mode import Mode
-
-logger = logging.getLogger("ddr_middleware")
 
 
 async def stream_message(answer: AIMessage, model: BaseChatModel, mode: Mode) -> None:
@@ -37,20 +32,6 @@ async def stream_message(answer: AIMessage, model: BaseChatModel, mode: Mode) ->
         logger.warning("The direct answer could not be streamed as a chunk.", exc_info=True)
 
 
-@contextmanager
-def hidden_from_stream() -> Iterator[None]:
-    """Keep the model calls made inside off every stream. Tracers still see them."""
-    config = ensure_config()
-    # The tag alone would not do: `astream_events` ignores it.
-    manager = CallbackManager.configure(config.get("callbacks"), inheritable_tags=[TAG_NOSTREAM])
-    _keep_handlers(manager, streaming=False)
-    token = var_child_runnable_config.set(patch_config(config, callbacks=manager))
-    try:
-        yield
-    finally:
-        var_child_runnable_config.reset(token)
-
-
 def _stream_manager(
     kind: type[CallbackManager | AsyncCallbackManager], model: BaseChatModel
 ) -> Any:
@@ -63,14 +44,8 @@ def _stream_manager(
         inheritable_metadata=config.get("metadata"),
         local_metadata=_setting(model, "metadata"),
     )
-    _keep_handlers(manager, streaming=True)
+    _upstream.keep_handlers(manager, streaming=True)
     return manager
-
-
-def _keep_handlers(manager: BaseCallbackManager, *, streaming: bool) -> None:
-    for handler in list(manager.handlers):
-        if _upstream.is_streaming_handler(handler) != streaming:
-            manager.remove_handler(handler)
 
 
 def _setting(model: BaseChatModel, name: str) -> Any:

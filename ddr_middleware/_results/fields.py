@@ -9,6 +9,7 @@ from langchain_core.messages import ToolMessage
 
 from ddr_middleware._results.reprs import DEPTH_LIMIT, Number, Opaque, keyed, plain_text, read_repr
 from ddr_middleware._results.text import READ_LIMIT, is_empty, text_blocks, text_of
+from ddr_middleware._stored import ran
 from ddr_middleware._upstream import is_printed_document
 
 Place = tuple[str | int, ...]
@@ -162,3 +163,35 @@ def as_json(value: object, depth: int = 0) -> str:
     if (text := plain_text(value)) is None:
         raise ValueError("The value has no plain form.")
     return json.dumps(text, ensure_ascii=False)
+
+
+def data_of(result: ToolMessage) -> object:
+    """A result's data, from where `with_fields` says that it is, or `Missing`."""
+    path = ran(result).get("artifact_path")
+    return content_data(result) if path is None else field(read(repr(result.artifact)), path)
+
+
+def result_data(result: ToolMessage) -> Any:
+    """Read a result's fields as plain Python data.
+
+    It reads what `{{1.field}}` reads: JSON, Python's print of a model or dataclass, MCP's blocks,
+    and the artifact under `with_fields`.
+
+    Args:
+        result: A tool's result, as a formatter or a `follow` function gets it.
+
+    Returns:
+        A dict or a list, or `None` if the result has no fields. Objects become dicts, and a
+        `Decimal` or a date stays one. A value with no plain form, such as a secret, is `...`.
+
+    Example:
+        ```python
+        def in_euros(call, result):
+            return f"€{result_data(result)['cents'] / 100:.2f}"
+        ```
+    """
+    data = data_of(result) if "artifact_path" in ran(result) else listed_data(result)
+    try:
+        return native(data) if isinstance(data, dict | list) else None
+    except RecursionError:
+        return None

@@ -1,1 +1,1 @@
-"""What happened: the request, read once into `RoundFacts`."""
+"""The request, read once: its calls, a receipt for each, and the rules that all features share."""

@@ -1,4 +1,4 @@
-"""What happened in a round of tool calls. This is all that the decision sees."""
+"""What happened in a round of tool calls. This is all that a decision sees."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,9 +13,7 @@ from ddr_middleware._results import fields
 from ddr_middleware._results.placeholders import Placeholder, placeholders
 from ddr_middleware._results.schemas import Tool
 from ddr_middleware._results.text import text_of
-from ddr_middleware._round.asking import Ask
-from ddr_middleware._round.plan import Step
-from ddr_middleware._stored import ran
+from ddr_middleware._stored import REPLY_ARGUMENT, Trigger
 
 
 class Fate(Enum):
@@ -28,14 +26,13 @@ class Fate(Enum):
 
 
 @dataclass(frozen=True)
-class Record:
-    """One call, its result and its fate.
+class Receipt:
+    """All that is known of one call.
 
     Attributes:
-        number: The n of the `{{n}}` that means it. A call beside a chain has none, and
-            counts from below zero.
+        number: The n of the `{{n}}` that means it. A call beside a chain counts from below zero.
         original: The result as the tool gave it, if this run still has that.
-        is_withheld: Whether other middleware hides part of the result from the model.
+        is_withheld: Whether the model would be sent the call or its result in another form.
         was_passed: Whether a chain has judged it, and gone on.
         was_called_lookup: Whether that took a check, whose verdict was "lookup".
         by_line: Whether a text counts as a list of its lines.
@@ -57,7 +54,7 @@ class Record:
 
     @cached_property
     def data(self) -> object:
-        return self._or_lines(data_of(self.result), self.result)
+        return self._or_lines(fields.data_of(self.result), self.result)
 
     @cached_property
     def original_data(self) -> object:
@@ -70,56 +67,62 @@ class Record:
         return [line.strip() for line in (text_of(result) or "").splitlines() if line.strip()]
 
 
-def data_of(result: ToolMessage) -> object:
-    """Give a result's data, from where `with_fields` says that it is, or `Missing`."""
-    path = ran(result).get("artifact_path")
-    if path is None:
-        return fields.content_data(result)
-    return fields.field(fields.read(repr(result.artifact)), path)
-
-
-def result_data(result: ToolMessage) -> Any:
-    """Give a result's fields as plain Python data, or `None` if it has none.
-
-    It reads what `{{1.field}}` reads: JSON, Python's print of a model or dataclass, MCP's blocks,
-    and the artifact under `with_fields`. Objects become dicts, and a `Decimal` or a date stays
-    one. A value with no plain form, such as a secret, is `...`.
-    """
-    data = data_of(result) if "artifact_path" in ran(result) else fields.listed_data(result)
-    try:
-        return fields.native(data) if isinstance(data, dict | list) else None
-    except RecursionError:
-        return None
-
-
 @dataclass(frozen=True)
 class Exchange:
     """A message with tool calls, and what came before the next assistant message.
 
     Attributes:
-        conversation: The messages that it is part of.
-        index: The message's position among them.
-        records: Each call that has a result, ours included.
+        index: The message's position in the conversation.
+        receipts: One for each call that has a result, calls to our own tools included.
     """
 
     conversation: Sequence[BaseMessage] = field(repr=False, compare=False)
     index: int
     message: AIMessage
     following: Sequence[BaseMessage]
-    records: tuple[Record, ...] = ()
+    receipts: tuple[Receipt, ...] = ()
 
     @cached_property
     def results(self) -> dict[str | None, ToolMessage]:
         return {m.tool_call_id: m for m in self.following if isinstance(m, ToolMessage)}
 
-    @cached_property
-    def calls(self) -> dict[str | None, ToolCall]:
-        return {call["id"]: call for call in self.message.tool_calls}
-
     @property
     def is_interrupted(self) -> bool:
         """Whether anything but results follows the calls, such as a user's message."""
         return not all(isinstance(message, ToolMessage) for message in self.following)
+
+
+@dataclass(frozen=True)
+class Ask:
+    """What the model and the tools asked for.
+
+    Attributes:
+        trigger: How the whole round was asked for, or `None` if only some of its calls were.
+        replies: The distinct closing sentences, with their placeholders.
+        malformed: Whether it holds something that was not offered, so its intent is unknown.
+    """
+
+    trigger: Trigger | None
+    replies: tuple[str, ...] = ()
+    malformed: bool = False
+
+
+@dataclass(frozen=True)
+class Step:
+    """A call as it was written ahead, with its references still in it."""
+
+    number: int
+    tool: str
+    args: dict[str, Any]
+
+    @cached_property
+    def references(self) -> list[Placeholder]:
+        return placeholders(text for _, text in strings_at(self.args))
+
+
+def strings_at(arguments: dict[str, Any]) -> list[tuple[fields.Place, str]]:
+    """The strings in a call's arguments. A reply is filled in later, by its own rules."""
+    return [(at, text) for at, text in fields.strings_in(arguments) if at != (REPLY_ARGUMENT,)]
 
 
 @dataclass(frozen=True)
@@ -130,6 +133,7 @@ class Chain:
         id: That of its `run_steps` call.
         made: The steps that it has made, as the model wrote them.
         left: The calls to tools that it has still to make.
+        ending: Its `return_direct`, if it has one.
         problem: What the model must mend, if it cannot run.
         is_cut_off: Whether its earlier messages are gone, as after a summary.
         is_altered: Whether it is not the chain that this agent's model wrote.
@@ -138,58 +142,73 @@ class Chain:
     id: str
     made: tuple[Step, ...] = ()
     left: tuple[Step, ...] = ()
+    ending: Step | None = None
     problem: str | None = None
     is_cut_off: bool = False
     is_altered: bool = False
 
 
 @dataclass(frozen=True)
-class RoundFacts:
+class Round:
     """The model's calls, and those that we made after them.
 
     Attributes:
         exchanges: The model's, then those of a chain's steps, then one for a lone signal.
         calls: Their calls in order, without those to our own tools.
-        records: Each of those that has a result.
+        receipts: One for each of those that has a result.
         follow_ups: The levels of follow-ups that have been made after them.
-        ask: `None` if nobody asked.
-        has_reply_argument: Whether any call has a reply, even where that does not ask.
         was_read: Whether the model has read the results, as it has if the signal came alone.
-        response_format: The agent's, if it has one.
-        was_returned: Whether we have answered this round before, or made the calls after it.
-        is_altered: Whether the latest calls differ from those that were made.
-        tools: The agent's tools by name, as far as they are known.
-        offered: Those that may be follow-ups: the model was offered them, and still is.
-        rounds_left: How many more rounds the recursion limit allows before an answer.
-        levels_left: How many more levels of follow-ups fit their share of that limit.
+        chain: Filled in by the chains.
+        ask: Filled in by the signal. It is `None` if nobody asked.
+
+    A log knows none of the rest:
+        state: The agent's.
         sent: The messages as the model would get them, after every redaction.
         system: The system prompt.
-        is_swapped: Whether middleware listed after ours chose another model.
+        response_format: The agent's, if it has one.
+        tools: The agent's tools by name, as far as they are known.
+        offered: Those that may be follow-ups: the model was offered them, and still is.
+        was_returned: Whether we have answered this round before, or made the calls after it.
+        is_altered: Whether the latest calls differ from those that were made.
+        is_last: Whether no middleware that wraps the model is listed after ours.
+        is_swapped: Whether such middleware chose another model.
+        rounds_left: How many more rounds the recursion limit allows before an answer.
+        levels_left: How many more levels of follow-ups fit their share of that limit.
     """
 
     exchanges: tuple[Exchange, ...]
     calls: tuple[ToolCall, ...] = ()
-    records: tuple[Record, ...] = ()
+    receipts: tuple[Receipt, ...] = ()
     follow_ups: tuple[Exchange, ...] = ()
-    ask: Ask | None = None
-    chain: Chain | None = None
-    has_reply_argument: bool = False
     was_read: bool = False
-    response_format: object = None
-    was_returned: bool = False
-    is_altered: bool = False
-    tools: Mapping[str | None, Tool] = field(default_factory=dict)
-    offered: Mapping[str | None, Tool] = field(default_factory=dict)
-    rounds_left: float = float("inf")
-    levels_left: float = float("inf")
+    chain: Chain | None = None
+    ask: Ask | None = None
+    state: Mapping[str, Any] | None = None
     sent: Sequence[BaseMessage] | None = None
     system: str = ""
+    response_format: object = None
+    tools: Mapping[str | None, Tool] = field(default_factory=dict)
+    offered: Mapping[str | None, Tool] = field(default_factory=dict)
+    was_returned: bool = False
+    is_altered: bool = False
+    is_last: bool = True
     is_swapped: bool = False
+    rounds_left: float = float("inf")
+    levels_left: float = float("inf")
+
+    @property
+    def head(self) -> Exchange:
+        """The model's own exchange."""
+        return self.exchanges[0]
+
+    @property
+    def steps(self) -> tuple[Exchange, ...]:
+        return self.exchanges[1 : -1 if self.was_read else None]
 
     @property
     def latest(self) -> Exchange:
         """The last exchange that has real calls of the model's or a chain's."""
-        return self.exchanges[-2 if self.was_read else -1]
+        return (self.head, *self.steps)[-1]
 
     @property
     def id(self) -> str:
@@ -197,16 +216,23 @@ class RoundFacts:
         return last.message.id or ",".join(str(call["id"]) for call in self.calls)
 
     @property
-    def newest(self) -> tuple[Record, ...]:
-        """The records that no follow-up has come after."""
-        return self.follow_ups[-1].records if self.follow_ups else self.records
+    def newest(self) -> tuple[Receipt, ...]:
+        """The receipts that no follow-up has come after."""
+        return self.follow_ups[-1].receipts if self.follow_ups else self.receipts
+
+    @property
+    def was_judged(self) -> bool:
+        """Whether only follow-ups have come since the round itself was decided on."""
+        return bool(self.follow_ups) and not self.was_read
 
     @cached_property
     def size(self) -> int:
         """About how many characters there are to judge."""
-        records = self.records if self.was_read else self.newest
-        parts = ((r.call["args"], r.result.content, r.result.artifact) for r in records)
-        values = (value for part in parts for _, value in fields.walk(list(part)))
+        receipts = (
+            r for exchange in (*self.exchanges, *self.follow_ups) for r in exchange.receipts
+        )
+        parts = ([r.call["args"], r.result.content, r.result.artifact] for r in receipts)
+        values = (value for part in parts for _, value in fields.walk(part))
         return sum(len(v) if isinstance(v, str) else 10 for v in islice(values, 10_000))
 
     @property
@@ -224,15 +250,9 @@ class RoundFacts:
     def replies(self) -> tuple[str, ...]:
         return self.ask.replies if self.ask else ()
 
-    @property
-    def end(self) -> int:
-        """The position after its last message."""
-        last = max((*self.exchanges, *self.follow_ups), key=lambda exchange: exchange.index)
-        return last.index + 1 + len(last.following)
-
-    def is_bundled(self, tool: str) -> bool:
-        """Whether a tool is one of this package's, which only read, and write for people."""
-        return getattr(self.tools.get(tool), "is_fit_to_show", False)
+    @cached_property
+    def placeholders(self) -> list[Placeholder]:
+        return placeholders(self.replies)
 
     @cached_property
     def used(self) -> set[int]:
@@ -240,14 +260,6 @@ class RoundFacts:
         steps = self.chain.made if self.chain else ()
         return {reference.number for step in steps for reference in step.references}
 
-    @cached_property
-    def placeholders(self) -> list[Placeholder]:
-        return placeholders(self.replies)
-
-    @cached_property
-    def shown_paths(self) -> dict[int, set[tuple[str, ...]]]:
-        """By a call's number, what the replies show of its result. The empty path is all of it."""
-        paths: dict[int, set[tuple[str, ...]]] = {}
-        for number, path in self.placeholders:
-            paths.setdefault(number, set()).add(path)
-        return paths
+    def is_bundled(self, tool: str) -> bool:
+        """Whether a tool is one of this package's, which only read, and write for people."""
+        return getattr(self.tools.get(tool), "is_fit_to_show", False)

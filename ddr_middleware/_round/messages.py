@@ -1,132 +1,72 @@
-"""Reads the latest round or chain of tool calls from a conversation."""
+"""Reads the latest round of tool calls from a conversation, as a log would have it too."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import accumulate
 
-from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
 from langchain_core.tools import BaseTool
 
+from ddr_middleware import _stored as stored
+from ddr_middleware import _upstream
 from ddr_middleware._options import Options
 from ddr_middleware._results.schemas import Tool
-from ddr_middleware._round.asking import Ask, ask_by_calls, ask_by_signal, sets_reply
-from ddr_middleware._round.evidence import Evidence
-from ddr_middleware._round.facts import Chain, Exchange, Record, RoundFacts
-from ddr_middleware._round.plan import BadChainError, Step, chain_calls, read_plan
-from ddr_middleware._stored import CHECK_KEY, STEP_JUDGED_KEY, follow_up_of, step_marker, step_of
+from ddr_middleware._round.facts import Exchange, Fate, Receipt, Round
 
 
 def read_round(
     messages: Sequence[BaseMessage],
     options: Options,
-    *,
     end: int | None = None,
-    evidence: Evidence | None = None,
-    takes_arguments: Callable[[str], bool] = lambda name: True,
-) -> RoundFacts | None:
-    """Read the round that `messages[:end]` closes with, or give `None` if there is none.
+    witness: Callable[[list[Exchange]], list[Exchange]] = list,
+) -> Round | None:
+    """The round that `messages[:end]` closes with, if there is one. Only that tail is read.
 
-    Args:
-        messages: The conversation. Only its tail is read.
-        options: The developer's options.
-        end: Where the conversation stops; by default, at its end.
-        evidence: What a running agent knows of its calls beyond the messages.
-        takes_arguments: Whether a `return_direct` argument of the named tool is ours, rather
-            than the tool's own.
+    `witness` adds to the receipts what a running agent knows beyond its messages.
     """
     last = exchange_before(messages, len(messages) if end is None else end)
     if last is None:
         return None
-    message = last.message
-    is_garbled = any(options.is_signal(call.get("name")) for call in message.invalid_tool_calls)
-    is_lone = not is_garbled and all(options.is_signal(c["name"]) for c in message.tool_calls)
+    is_garbled = any(options.is_signal(c.get("name")) for c in last.message.invalid_tool_calls)
+    is_lone = not is_garbled and all(options.is_signal(c["name"]) for c in last.message.tool_calls)
     read = previous(last) if is_lone else None
     found = [*leading_up_to(read, options), last] if read else leading_up_to(last, options)
-    if follow_up_of(found[0].message):  # A summary has taken the place of what they follow.
+    if stored.follow_up_of(found[0].message):  # A summary has taken the place of what they follow.
         return None
-    weighed = (evidence or Evidence()).with_records(found)
-    exchanges = tuple(exchange for exchange in weighed if not follow_up_of(exchange.message))
-    round_ = replace(
-        _round_of(exchanges[:-1] if read else exchanges, options, takes_arguments),
-        follow_ups=tuple(exchange for exchange in weighed if follow_up_of(exchange.message)),
-    )
-    if read:
-        ask = ask_by_signal([signal["args"] for signal in message.tool_calls], options)
-        return replace(round_, exchanges=exchanges, ask=ask, was_read=True)
-    return replace(round_, ask=Ask("tool")) if is_garbled else round_
-
-
-def _round_of(
-    exchanges: tuple[Exchange, ...], options: Options, takes_arguments: Callable[[str], bool]
-) -> RoundFacts:
-    head, *steps = exchanges
-    written, last = head.message.tool_calls, exchanges[-1]
-    calls = [call for call in written if not options.is_ours(call["name"])]
+    found = witness([replace(exchange, receipts=tuple(_receipts(exchange))) for exchange in found])
+    calls = [call for call in found[0].message.tool_calls if not options.is_ours(call["name"])]
     numbers = {id(call): number for number, call in enumerate(calls, 1)}
-    records = [
-        replace(r, number=numbers[id(r.call)]) for r in head.records if id(r.call) in numbers
-    ]
-    endings = [call["args"] for call in written if options.is_signal(call["name"])]
-
-    chain, ending = _read_chain(head, steps, options) if options.chain else (None, None)
-    if chain:
-        calls += (call for step in steps for call in step.message.tool_calls)
-        records = list(_chain_records(records, steps))
-        endings += [ending.args] if ending and options.trigger else []
-    asking = last.message.tool_calls[-1:] if steps else written
-    ask = (
-        ask_by_signal(endings, options)
-        if endings
-        else ask_by_calls(asking, last.results, options, takes_arguments)
-    )
-    has_reply = options.trigger == "argument" and any(
-        sets_reply(call) and takes_arguments(call["name"]) for call in calls
-    )
-    return RoundFacts(
-        exchanges, tuple(calls), tuple(records), ask=ask, chain=chain, has_reply_argument=has_reply
+    real = (receipt for receipt in found[0].receipts if id(receipt.call) in numbers)
+    return Round(
+        exchanges=tuple(e for e in found if not stored.follow_up_of(e.message)),
+        calls=tuple(calls),
+        receipts=tuple(replace(receipt, number=numbers[id(receipt.call)]) for receipt in real),
+        follow_ups=tuple(e for e in found if stored.follow_up_of(e.message)),
+        was_read=read is not None,
     )
 
 
-def _read_chain(
-    head: Exchange, steps: Sequence[Exchange], options: Options
-) -> tuple[Chain | None, Step | None]:
-    """Give the chain that these steps are part of, and its `return_direct`."""
-    calls = chain_calls(head.message)
-    markers = [step_of(exchange.message) for exchange in (head, *steps)]
-    if not calls:
-        if markers[-1]:
-            return Chain(str(markers[-1].get("chain")), is_cut_off=True), None
-        return None, None
-    chain_id = calls[0]["id"] or ""
-    *before, made = accumulate((len(step.message.tool_calls) for step in steps), initial=0)
-    if markers[1:] != [step_marker(chain_id, count + 1) for count in before]:
-        return Chain(chain_id, is_cut_off=True), None
-    try:
-        plan = read_plan(calls[0], options)
-    except BadChainError as error:
-        return Chain(chain_id, problem=str(error)), None
-    return Chain(chain_id, plan.steps[:made], plan.steps[made:]), plan.ending
+def _receipts(exchange: Exchange) -> Iterator[Receipt]:
+    for number, call in enumerate(exchange.message.tool_calls, 1):
+        if (result := exchange.results.get(call["id"])) is not None:
+            yield receipt_for(number, call, result, result)
 
 
-def _chain_records(beside: Sequence[Record], steps: Sequence[Exchange]) -> Iterator[Record]:
-    """Give a chain's records by their steps' numbers. It judged all that came before an action."""
-    records = [replace(record, number=-record.number) for record in beside]
-    made = 0
-    for step in steps:
-        if step.message.additional_kwargs.get(STEP_JUDGED_KEY):
-            verdicts = step.message.response_metadata.get(CHECK_KEY, {}).get("verdicts", ())
-            lookups = {v["tool_call_id"] for v in verdicts if v["verdict"] == "lookup"}
-            for record in records:
-                is_lookup = record.call["id"] in lookups
-                yield replace(record, was_passed=True, was_called_lookup=is_lookup)
-            records = []
-        records += (replace(record, number=made + record.number) for record in step.records)
-        made += len(step.message.tool_calls)
-    yield from records
+def receipt_for(number: int, call: ToolCall, result: ToolMessage, marked: ToolMessage) -> Receipt:
+    """A call's receipt, by the markers that our tool hook put on its result."""
+    marks = marked.response_metadata
+    # LangChain leaves a tool's own `ToolMessage` nameless, and `failed` tells tools apart by name.
+    changes: dict[str, object] = {} if result.name else {"name": call["name"]}
+    # No redactor reads an artifact, so it may still hold what was taken from the text.
+    if stored.TEXT_SUM_KEY in marks and marks[stored.TEXT_SUM_KEY] != stored.text_sum(result):
+        changes["artifact"] = None
+    fate = Fate.CHANGED if stored.ran(marked).get("changed") else Fate.RAN
+    if stored.RESUMED_KEY in marks or _upstream.was_reviewed(result):
+        fate = Fate.REVIEWED
+    return Receipt(number, call, result.model_copy(update=changes) if changes else result, fate)
 
 
 def leading_up_to(last: Exchange, options: Options) -> list[Exchange]:
-    """Give the model's exchange, and those that we made in its place up to this one."""
+    """The model's exchange, and those that we made in its place up to this one."""
     exchanges = [last]
     while has_our_calls(exchanges[-1].message, options) and (earlier := previous(exchanges[-1])):
         exchanges.append(earlier)
@@ -134,24 +74,24 @@ def leading_up_to(last: Exchange, options: Options) -> list[Exchange]:
 
 
 def has_our_calls(message: AIMessage, options: Options) -> bool:
-    return bool(follow_up_of(message) or (options.chain and step_of(message)))
+    return bool(stored.follow_up_of(message) or (options.chain and stored.step_of(message)))
 
 
 def turn_up_to(exchange: Exchange | None) -> Iterator[Exchange]:
-    """Give an exchange and the earlier ones of its turn, latest first."""
+    """An exchange and the earlier ones of its turn, latest first."""
     while exchange:
         yield exchange
         exchange = previous(exchange)
 
 
 def previous(exchange: Exchange) -> Exchange | None:
-    """Give the exchange that leads straight up to this one."""
+    """The exchange that leads straight up to this one."""
     earlier = exchange_before(exchange.conversation, exchange.index)
     return earlier if earlier and not earlier.is_interrupted else None
 
 
 def exchange_before(messages: Sequence[BaseMessage], end: int) -> Exchange | None:
-    """Give the last assistant message before a position, if it makes calls."""
+    """The last assistant message before a position, if it makes calls."""
     for index in range(end - 1, -1, -1):
         message = messages[index]
         if isinstance(message, AIMessage):
@@ -161,7 +101,7 @@ def exchange_before(messages: Sequence[BaseMessage], end: int) -> Exchange | Non
 
 
 def was_written(text: str, messages: Sequence[BaseMessage], tool: Tool | None) -> bool:
-    """Tell whether a user or a tool wrote a text, as in a message template that uses `{{1}}`."""
+    """Whether a user or a tool wrote a text, as in a message template that uses `{{1}}`."""
     if isinstance(tool, BaseTool) and text in f"{tool.description} {tool.args}":
         return True
     # An error may only be quoting the model.

@@ -1,8 +1,8 @@
 """Our tool hook, which marks each result with what really ran, wherever we are listed."""
 
-import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar, cast
@@ -20,12 +20,12 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
 
 from ddr_middleware import _upstream
-from ddr_middleware._options import Options
+from ddr_middleware._options import Options, logger
 from ddr_middleware._results.placeholders import whole_placeholder
+from ddr_middleware._round.facts import strings_at
 from ddr_middleware._round.messages import exchange_before, was_written
 from ddr_middleware._round.mode import Mode, finish
-from ddr_middleware._round.plan import strings_at
-from ddr_middleware._round.state import run_notes
+from ddr_middleware._round.notes import run_notes
 from ddr_middleware._stored import (
     BAD_CHAIN,
     CHAIN_KEY,
@@ -104,7 +104,7 @@ def _harmless_if_unasked(request: ToolCallRequest) -> Iterator[None]:
         asking, name = _asking_message(request), request.tool_call["name"]
         if not (asking and follow_up_of(asking)):
             raise
-        logging.getLogger("ddr_middleware").warning("The follow-up %r raised.", name, exc_info=True)
+        logger.warning("The follow-up %r raised.", name, exc_info=True)
         message = f"Error: {name} raised {type(error).__name__}."
         raise _upstream.handled(error, message) or error from error
 
@@ -177,8 +177,9 @@ def _finished(
     if isinstance(result, ToolMessage) and result.tool_call_id == call_id:
         if result.artifact is not None:
             marks = {**marks, TEXT_SUM_KEY: text_sum(result)}
-        _note(result, marks, request)
-        return result.model_copy(update={"response_metadata": result.response_metadata | marks})
+        marked = result.model_copy(update={"response_metadata": result.response_metadata | marks})
+        _note(marked, request)
+        return marked
     if isinstance(result, dict) and result.get("tool_call_id") == call_id:
         return cast("_Value", _finished(convert_to_messages([result])[0], marks, request, options))
     if isinstance(result, list):
@@ -195,7 +196,7 @@ def _finished(
     return result
 
 
-def _note(result: ToolMessage, marks: dict[str, Any], request: ToolCallRequest) -> None:
+def _note(result: ToolMessage, request: ToolCallRequest) -> None:
     # By the request's config: a timeout may run us in a thread that has no context.
     notes = run_notes(request.runtime.config)
     if not notes.tools:
@@ -203,8 +204,8 @@ def _note(result: ToolMessage, marks: dict[str, Any], request: ToolCallRequest) 
     if request.tool:  # Middleware may have supplied it.
         notes.tools[request.tool.name] = request.tool
     if result.status != "error" and (asking := _asking_message(request)):
-        notes.seen.setdefault(asking.id, {})[result.tool_call_id] = marks
-        notes.originals[result.tool_call_id] = result
+        # A copy, since middleware may redact a result in place.
+        notes.results.setdefault(asking.id, {})[result.tool_call_id] = copy(result)
 
 
 def _with_own_results(messages: list[Any], request: ToolCallRequest, options: Options) -> list[Any]:

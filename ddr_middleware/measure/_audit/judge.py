@@ -98,7 +98,7 @@ def _kind(reply: BaseMessage) -> Kind | None:
 
 
 def _text(entry: Entry) -> str:
-    records = entry.round.records if entry.round else ()
+    records = entry.round.receipts if entry.round else ()
     parts = {
         "user": entry.question,
         "calls": "\n".join(r.tool + compact_json(r.call["args"]) for r in records),

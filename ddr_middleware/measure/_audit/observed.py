@@ -110,7 +110,7 @@ class Outcomes:
         if isinstance(held := message.response_metadata.get(core.SHADOW_FOLLOW_KEY), list):
             self.follow_ups["shadowed"] += len(held)
         if round_ and is_shadowed and round_.replies and not makes_calls(message):
-            self.replied |= {record.tool for record in round_.records}
+            self.replied |= {record.tool for record in round_.receipts}
         if round_ and round_.ask and not round_.running_chain:
             counts["asked"] += 1
             counts["alone"] += round_.was_read or not round_.calls
@@ -131,7 +131,7 @@ class Outcomes:
             return
         (self._stopped if is_stop else self._declined)[reason] += 1
         records = sorted(
-            round_.records if round_ else (), key=lambda r: core.looks_failed(r.result)
+            round_.receipts if round_ else (), key=lambda r: core.looks_failed(r.result)
         )
         examples = {record.tool: record.result.text for record in records}  # A failure comes last.
         for tool in [tool for tool in examples if tool == blamed] or examples:

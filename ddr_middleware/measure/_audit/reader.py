@@ -38,7 +38,7 @@ class Entry(NamedTuple):
     exchange: Exchange
     turn: str | None
     question: str
-    round: core.RoundFacts | None
+    round: core.Round | None
     outcome: object
     request: Request | None
     checks: Sequence[Check]
@@ -147,7 +147,7 @@ def _as_logged(
     return replace(options, chain=is_ours)
 
 
-def _done_by(maker: BaseMessage, round_: core.RoundFacts | None) -> str | None:
+def _done_by(maker: BaseMessage, round_: core.Round | None) -> str | None:
     if core.is_direct_return(maker):
         return "reply" if round_ and round_.replies else "echo"
     return "ahead" if core.step_of(maker) else None

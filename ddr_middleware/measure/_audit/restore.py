@@ -40,7 +40,7 @@ class Thread:
         if log.source != "thread":
             self.exchanges[-1:] = _presumed(self.exchanges[-1], options)
         self.messages: list[BaseMessage] = []
-        self.rounds: dict[str | None, tuple[core.RoundFacts | None, object]] = {}
+        self.rounds: dict[str | None, tuple[core.Round | None, object]] = {}
         for head, *rest in self.exchanges:
             if isinstance(head, AIMessage):
                 round_ = core.read_round(self.messages, options)
@@ -58,7 +58,7 @@ class Thread:
 
 
 def _judged(
-    after: AIMessage, round_: core.RoundFacts, options: core.Options, history: Set[str]
+    after: AIMessage, round_: core.Round, options: core.Options, history: Set[str]
 ) -> object:
     """Judge a round's request again, and mark a return whose log has no place for our marker."""
     marks, notes = after.response_metadata, (core.REPEATED_ANSWER, core.OMITTED_ANSWER)

@@ -22,7 +22,7 @@ def shadow_answers(
         ours = entry.message.response_metadata.get(core.SHADOW_ANSWER_KEY)
         if rebuilt := not isinstance(ours, str):
             ours = entry.outcome.text if isinstance(entry.outcome, core.Answer) else None
-        records, theirs = entry.round.records if entry.round else (), said[entry.turn]
+        records, theirs = entry.round.receipts if entry.round else (), said[entry.turn]
         went_on = [call["name"] for call in entry.message.tool_calls if call["name"] != signal]
         news = words("\n".join(r.result.text for r in records)) - words(entry.question)
         difference = 1 if went_on or not (ours and theirs) else _difference(ours, theirs, news)

@@ -12,8 +12,8 @@ from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 
 from ddr_middleware import DirectReturnMiddleware
+from ddr_middleware._chains.plan import BadChainError, read_plan
 from ddr_middleware._options import Options
-from ddr_middleware._round.plan import BadChainError, read_plan
 from ddr_middleware.testing import ScriptedChatModel, call, chain
 from tests.support.agents import (
     SIGNAL,

@@ -19,28 +19,25 @@ class RunNotes(dict[str, Any]):
 
     Attributes:
         issued: The ids of the messages with calls that were written in this run.
-        seen: By message id and call id, the markers of the calls that ran with no error. Other
-            middleware that builds a result anew drops them.
-        originals: By call id, the results since the model last spoke, as the tools gave them.
+        results: By message id and call id, the results that were no error, as the tools gave them
+            and with our markers. Other middleware may redact a result, or build it anew.
         answered: The rounds that we have acted on. Outer middleware that rejects an answer may
             call us again at once, before the state holds that.
         tools: The agent's tools, which outer middleware may have stopped offering.
         levels: How many levels of follow-ups have been made.
-        with_question: The last request that held a user's message, and the thread at that time.
-        last_said: The model's latest message with calls.
+        with_question: The last request that held a user's message, the thread at that time, and
+            the message that came of it.
         has_free_call: Whether a model call that only our tools caused may yet go uncounted.
         loses_follow_ups: Whether a trimmer or a summary has cut some off before they were read.
     """
 
     def __init__(self) -> None:
         self.issued: set[str | None] = set()
-        self.seen: dict[str | None, dict[str | None, dict[str, Any]]] = {}
-        self.originals: dict[str | None, ToolMessage] = {}
+        self.results: dict[str | None, dict[str | None, ToolMessage]] = {}
         self.answered: set[str] = set()
         self.tools: dict[str | None, BaseTool] = {}
         self.levels = 0
-        self.with_question: tuple[list[AnyMessage], list[AnyMessage]] = ([], [])
-        self.last_said: AIMessage | None = None
+        self.with_question: tuple[list[AnyMessage], list[AnyMessage], AIMessage] | None = None
         self.has_free_call = True
         self.loses_follow_ups = False
         self._step: int | None = None

@@ -1,12 +1,11 @@
 """Reads and checks what a developer wrote for `follow`: dict rules, and a function's calls."""
 
 import inspect
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from copy import deepcopy
 from typing import Any, NoReturn
 
-from langchain_core.messages import ToolCall, ToolMessage
-
+from ddr_middleware._options import Options, Rule
 from ddr_middleware._results.exact import is_storable
 from ddr_middleware._results.fields import strings_in
 from ddr_middleware._results.placeholders import (
@@ -16,13 +15,10 @@ from ddr_middleware._results.placeholders import (
     placeholders,
     whole_placeholder,
 )
+from ddr_middleware._results.schemas import Tool, name_of
+from ddr_middleware._round.notes import run_notes
 
 EVERY_ITEM = "*"
-
-Rule = (
-    Mapping[str, Mapping[str, Any]]
-    | Callable[[ToolCall, ToolMessage], Iterable[Mapping[str, Any]] | None]
-)
 
 _FORM = (
     "`follow` maps a tool's name to a rule, as in "
@@ -72,6 +68,18 @@ def checked_call(
     if not is_storable(dict(arguments)):
         _refuse(f"The rule for {tool!r} gives {name!r} an argument that is not plain JSON")
     return name, deepcopy(dict(arguments))
+
+
+def warn_of_idle_rules(offered: Iterable[Tool], options: Options) -> None:
+    """Warn once of each tool in a rule that is not among all of the agent's."""
+    known = run_notes().tools.keys()  # Empty until a tool has run.
+    if known and not known >= options.tools_in_rules:
+        tools = {*known, *map(name_of, offered)}
+        listed = sorted(tool for tool in tools if tool and not options.is_ours(tool))
+        for name in sorted(options.tools_in_rules - tools):
+            options.warn_once(
+                name, "`follow` names %r, but the agent's tools are %s.", name, listed
+            )
 
 
 def list_path(reference: Placeholder) -> tuple[str, ...] | None:

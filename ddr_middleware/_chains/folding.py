@@ -12,17 +12,16 @@ from typing import Any, NamedTuple, cast
 
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolCall, ToolMessage
 
-from ddr_middleware._offer.parts import Part, arguments_of, extended, headed, joined, parts_of
+from ddr_middleware._chains.plan import MAX_STEPS, BadChainError, chain_calls, read_plan
 from ddr_middleware._options import Options
-from ddr_middleware._round.plan import MAX_STEPS, BadChainError, Step, chain_calls, read_plan
+from ddr_middleware._results.parts import Part, arguments_of, headed, joined, parts_of
+from ddr_middleware._round.facts import Step
 from ddr_middleware._stored import (
     ANSWER_KEY,
     CHAIN_NAME,
     CHAIN_RESULT,
     DECLINED_KEY,
     TRIMMED,
-    UNSAID,
-    UNSAID_KEY,
     Reason,
     follow_up_of,
     step_numbers,
@@ -251,14 +250,3 @@ def _cut_off(steps: Sequence[_Made], shown: _Stretch, stop: _Marks) -> str | lis
         for call in step.calls
     )
     return _CUT_OFF.format("; ".join(listed))
-
-
-def with_unsaid_notes(messages: list[AnyMessage], marks: _Marks) -> list[AnyMessage]:
-    """Tell the model, after a round's last result, that its reply was not shown."""
-    sent, last_result = messages.copy(), None
-    for index, metadata in enumerate([*(m.response_metadata for m in messages), marks]):
-        if UNSAID_KEY in metadata and last_result is not None:
-            sent[last_result] = extended(cast("ToolMessage", messages[last_result]), [UNSAID])
-        if index < len(messages) and messages[index].type in ("tool", "ai"):
-            last_result = index if messages[index].type == "tool" else None
-    return sent

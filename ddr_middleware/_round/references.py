@@ -15,8 +15,7 @@ from ddr_middleware._results.placeholders import BRACES, Placeholder, parse, who
 from ddr_middleware._results.reprs import plain_text
 from ddr_middleware._results.schemas import Schema, Tool, parameters_of
 from ddr_middleware._results.text import text_of
-from ddr_middleware._round.facts import Record
-from ddr_middleware._round.plan import Step
+from ddr_middleware._round.facts import Receipt, Step
 from ddr_middleware._stored import FREE_TEXT_KEY, REPLY_ARGUMENT, Reason
 
 _PLAIN = re.compile(
@@ -55,7 +54,7 @@ class Filler:
         self._is_known = step.tool in tools
         self._wrapping = 0 if arguments is step.args else 1  # A dispatcher nests the arguments.
 
-    def call(self, records: Mapping[int, Record], written: dict[str, Any]) -> ToolCall:
+    def call(self, receipts: Mapping[int, Receipt], written: dict[str, Any]) -> ToolCall:
         """Give the step's call: these arguments, with the records' outputs, by their numbers.
 
         Raises:
@@ -64,7 +63,7 @@ class Filler:
 
         def filled(place: Place, text: str) -> object:
             is_reply = place == (REPLY_ARGUMENT,)
-            return text if is_reply else self._filled(text, place[self._wrapping :], records)
+            return text if is_reply else self._filled(text, place[self._wrapping :], receipts)
 
         return new_call(self.step.tool, with_strings(written, filled))
 
@@ -72,16 +71,16 @@ class Filler:
     def schema(self) -> Schema:
         return Schema.of((self._tool and parameters_of(self._tool)) or {})
 
-    def _filled(self, text: str, place: Place, records: Mapping[int, Record]) -> object:
+    def _filled(self, text: str, place: Place, receipts: Mapping[int, Receipt]) -> object:
         if whole := whole_placeholder(text):
-            return self._value(whole, records, self.schema.at(*place))
+            return self._value(whole, receipts, self.schema.at(*place))
         free = (getattr(self._tool, "metadata", None) or {}).get(FREE_TEXT_KEY) or ()
         is_free = bool(place) and place[0] in ([free] if isinstance(free, str) else free)
 
         def inside_text(braces: re.Match[str]) -> str:
             if not (reference := parse(braces[1])):
                 return braces[0]
-            value = str(self._value(reference, records, _TEXT))
+            value = str(self._value(reference, receipts, _TEXT))
             if not (is_free or _is_plain(value := value.strip(), braces)):
                 raise UnusableReferenceError(Reason.UNSAFE_REFERENCE, reference)
             return value
@@ -89,18 +88,18 @@ class Filler:
         return BRACES.sub(inside_text, text)
 
     def _value(
-        self, reference: Placeholder, records: Mapping[int, Record], schema: Schema
+        self, reference: Placeholder, receipts: Mapping[int, Receipt], schema: Schema
     ) -> object:
-        record, path = records[reference.number], reference.path
-        if record.is_withheld:
+        receipt, path = receipts[reference.number], reference.path
+        if receipt.is_withheld:
             raise UnusableReferenceError(Reason.WITHHELD, reference)
         if path:
-            value = field_argument(field(record.data, path), schema)
+            value = field_argument(field(receipt.data, path), schema)
         else:
-            value = output_argument(record.result, schema)
+            value = output_argument(receipt.result, schema)
         if value is Missing or not self._is_known:
             raise UnusableReferenceError(Reason.REFERENCE, reference)
-        if _is_redacted(record, path, as_text=not path and isinstance(value, str)):
+        if _is_redacted(receipt, path, as_text=not path and isinstance(value, str)):
             raise UnusableReferenceError(Reason.REDACTED_REFERENCE, reference)
         return value
 
@@ -112,15 +111,15 @@ def _is_plain(text: str, braces: re.Match[str]) -> bool:
     return len(text) <= _PLAIN_LENGTH and bool(_PLAIN.fullmatch(text)) and not misleads
 
 
-def _is_redacted(record: Record, path: tuple[str, ...], *, as_text: bool) -> bool:
+def _is_redacted(receipt: Receipt, path: tuple[str, ...], *, as_text: bool) -> bool:
     """Find a stand-in in a value: by its looks, or by its having no word of the tool's own."""
-    now, then = record.result, record.original or record.result
+    now, then = receipt.result, receipt.original or receipt.result
     is_changed = then.content != now.content
     if as_text:
         value, original = text_of(now), text_of(then)
         return _stands_in(value, original)
-    data = field(record.data if path else content_data(now), path)
-    before = field(record.original_data, path) if is_changed else Missing
+    data = field(receipt.data if path else content_data(now), path)
+    before = field(receipt.original_data, path) if is_changed else Missing
     return any(
         _stands_in(plain_text(value), plain_text(field(before, place)))
         or (isinstance(value, dict) and any(map(_upstream.is_redaction, value)))

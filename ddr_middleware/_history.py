@@ -4,29 +4,32 @@ A message's form depends only on its own round, so each request extends the one 
 Prompt caches need that, and new Claude models refuse a request whose earlier part changed.
 """
 
+import re
 import zlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from operator import attrgetter
+from typing import cast
 
 from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, ToolMessage
 
 from ddr_middleware import _upstream
-from ddr_middleware._decision.outcomes import Answer
-from ddr_middleware._offer.folding import Folder, with_unsaid_notes
-from ddr_middleware._offer.follow_ups import with_follow_ups
-from ddr_middleware._offer.history_0_1 import refilled
 from ddr_middleware._options import Options
+from ddr_middleware._results.fields import as_text, field, read
+from ddr_middleware._results.parts import extended
+from ddr_middleware._results.placeholders import BRACES
 from ddr_middleware._results.text import SEPARATOR, text_of
-from ddr_middleware._round.facts import RoundFacts
-from ddr_middleware._round.messages import read_round
+from ddr_middleware._round.facts import Round
+from ddr_middleware._round.messages import exchange_before, previous
 from ddr_middleware._stored import (
     ANSWER_KEY,
-    FOLLOW_KEY,
     OMITTED_ANSWER,
     OMITTED_RESULT,
     REPEATED_ANSWER,
     REPEATS_KEY,
+    REPLY_ARGUMENT,
+    SIGNAL_REPLY,
     STEP_KEY,
+    UNSAID,
     UNSAID_KEY,
     is_direct_return,
 )
@@ -38,19 +41,20 @@ _REASONING = "reasoning_content"
 _PIECE = 1 << 16  # Of text, encoded at a time, so that a huge output is not copied.
 
 
-def repeats_marker(answer: Answer, round_: RoundFacts) -> dict[str, int | None]:
+def repeats_marker(
+    answer: str, call_ids: Collection[str], round_: Round, is_formatted: bool
+) -> dict[str, int | None]:
     """Decide once, when answering, whether later requests may hold a note in the answer's place.
 
     The marker is a checksum of the answer and the results that it repeats, since either may be
     edited later. It is `None` for a long answer that says something new.
     """
-    if len(answer.text) <= SHORT_ANSWER:
+    if len(answer) <= SHORT_ANSWER:
         return {}
-    quoted = len(answer.text) - sum(map(len, round_.replies))
-    if quoted <= SHORT_ANSWER or answer.is_formatted:
+    if len(answer) - sum(map(len, round_.replies)) <= SHORT_ANSWER or is_formatted:
         return {REPEATS_KEY: None}
     messages = round_.latest.conversation
-    return {REPEATS_KEY: _checksum(answer.text, messages, len(messages), answer.call_ids)}
+    return {REPEATS_KEY: _checksum(answer, messages, len(messages), call_ids)}
 
 
 def marker_keys(messages: Sequence[AnyMessage]) -> set[str]:
@@ -58,32 +62,25 @@ def marker_keys(messages: Sequence[AnyMessage]) -> set[str]:
     return set().union(*filter(None, map(attrgetter("response_metadata"), messages)))
 
 
-def for_model(
-    messages: list[AnyMessage],
-    stored: Sequence[AnyMessage],
-    marks: Mapping[str, object],
-    keys: Collection[str],
-    options: Options,
+def with_earlier_returns(
+    messages: list[AnyMessage], keys: Collection[str], options: Options
 ) -> list[AnyMessage]:
-    """The messages to send: the same list, if nothing of ours is in it.
+    """The messages with earlier answers as they are sent. `keys` are their `marker_keys`."""
+    if ANSWER_KEY not in keys:
+        return messages
+    messages = _with_reasoning(messages)
+    return _with_repeats_noted(messages, options) if options.history == "once" else messages
 
-    Args:
-        messages: The request's messages.
-        stored: The state's.
-        marks: What the model's next message is about to record.
-        keys: The `marker_keys` of the request's messages.
-        options: The developer's options.
-    """
-    if ANSWER_KEY in keys:
-        messages = _with_reasoning(messages)
-        if options.history == "once":
-            messages = _with_repeats_noted(messages, options)
-    if FOLLOW_KEY in keys:
-        messages = with_follow_ups(messages)
-    if options.chain:
-        messages = Folder(options, stored, marks).folded(messages)
-    is_unsaid = UNSAID_KEY in keys or UNSAID_KEY in marks
-    return with_unsaid_notes(messages, marks) if is_unsaid else messages
+
+def with_unsaid_notes(messages: list[AnyMessage], marks: Mapping[str, object]) -> list[AnyMessage]:
+    """Tell the model, after a round's last result, that its reply was not shown."""
+    sent, last_result = messages.copy(), None
+    for index, metadata in enumerate([*(m.response_metadata for m in messages), marks]):
+        if UNSAID_KEY in metadata and last_result is not None:
+            sent[last_result] = extended(cast("ToolMessage", messages[last_result]), [UNSAID])
+        if index < len(messages) and messages[index].type in ("tool", "ai"):
+            last_result = index if messages[index].type == "tool" else None
+    return sent
 
 
 def with_returns_omitted(messages: list[AnyMessage]) -> list[AnyMessage]:
@@ -162,16 +159,33 @@ def _repeats(
             answer.content, messages, index, call_ids
         )
 
-    round_ = read_round(messages, options, end=index)
-    if round_ is None:
+    return _repeats_in_0_1(answer.content, messages, index, call_ids, options.tool_name)
+
+
+def _repeats_in_0_1(
+    answer: str, messages: list[AnyMessage], index: int, ids: Collection[str], signal: str
+) -> bool:
+    """Version 0.1.0 stored no checksum, and filled the reply in again for every request."""
+    if (last := exchange_before(messages, index)) is None:
         return False
-    outputs = {
-        r.number: text_of(r.result) or "" for r in round_.records if r.call["id"] in call_ids
-    }
-    if answer.content == SEPARATOR.join(outputs.values()):
-        return True
-    quoted = len(answer.content) - sum(map(len, round_.replies))
-    return quoted > SHORT_ANSWER and answer.content == refilled(round_.replies, outputs)
+    signals = [call for call in last.message.tool_calls if call["name"] == signal]
+    head = (previous(last) if signals == last.message.tool_calls else None) or last
+    calls = [call for call in head.message.tool_calls if call["name"] != signal]
+    results = ((n, head.results.get(call["id"])) for n, call in enumerate(calls, 1))
+    outputs = {str(n): text_of(r) or "" for n, r in results if r and r.tool_call_id in ids}
+    written = (
+        call["args"].get(SIGNAL_REPLY if signals else REPLY_ARGUMENT) for call in signals or calls
+    )
+    replies = dict.fromkeys(text for text in written if isinstance(text, str) and text.strip())
+
+    def filled(braces: re.Match[str]) -> str:
+        number, *path = braces[1].strip().split(".")
+        output = outputs.get(number.lstrip("0"), "")
+        return (as_text(field(read(output), path)) or "") if path else output
+
+    refilled = SEPARATOR.join(BRACES.sub(filled, reply) for reply in replies)
+    quotes_much = len(answer) - sum(map(len, replies)) > SHORT_ANSWER
+    return answer == SEPARATOR.join(outputs.values()) or (quotes_much and answer == refilled)
 
 
 def _checksum(answer: str, messages: Sequence[BaseMessage], end: int, ids: Collection[str]) -> int:

@@ -8,10 +8,10 @@ from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 from langchain_core.runnables import Runnable
 
 from ddr_middleware._checks.side_call import Model, chat_model, side_call
-from ddr_middleware._decision.vote import SyncAndAsyncDecide, ToolRound
 from ddr_middleware._options import require
 from ddr_middleware._results.text import excerpt
 from ddr_middleware._round.mode import Mode, finish
+from ddr_middleware._signal.decide import SyncAndAsyncDecide, ToolRound
 
 _INSTRUCTIONS = (
     "An assistant called tools for a user. Does the proposed answer, exactly as it stands, fully "

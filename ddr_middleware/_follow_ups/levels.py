@@ -3,27 +3,32 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from langchain_core.messages import ToolCall
+from langchain_core.messages import AIMessage, ToolCall
 
 from ddr_middleware import _upstream
-from ddr_middleware._decision.outcomes import FollowUps
-from ddr_middleware._decision.references import Filler, UnusableReferenceError, new_call
-from ddr_middleware._decision.safety import follow_up_objections, source_objections
+from ddr_middleware._checks.success import as_source
+from ddr_middleware._delivery.feature import Action, Decision
+from ddr_middleware._follow_ups.rules import EVERY_ITEM, checked_call, list_path
 from ddr_middleware._options import Options
 from ddr_middleware._results.fields import Missing, Place, field, strings_in, with_strings
 from ddr_middleware._results.placeholders import Placeholder, whole_placeholder
 from ddr_middleware._results.schemas import ends_the_turn
 from ddr_middleware._results.text import is_empty, text_of
-from ddr_middleware._round.declined import Declined
-from ddr_middleware._round.facts import Record, RoundFacts
+from ddr_middleware._round.facts import Receipt, Round, Step
 from ddr_middleware._round.messages import turn_up_to
-from ddr_middleware._round.plan import Step
-from ddr_middleware._round.rules import EVERY_ITEM, checked_call, list_path
-from ddr_middleware._stored import FOLLOW_UP_CHARACTERS, Reason, given_arguments
+from ddr_middleware._round.references import Filler, UnusableReferenceError, new_call
+from ddr_middleware._round.safety import Declined, irregularities
+from ddr_middleware._stored import (
+    FOLLOW_KEY,
+    FOLLOW_UP_CHARACTERS,
+    SHADOW_FOLLOW_KEY,
+    Reason,
+    given_arguments,
+)
 
 MAX_LEVELS = 3
 MAX_FOLLOW_UPS = 40
@@ -33,14 +38,38 @@ _LISTED_FIELDS = 20
 _Key = tuple[str, str]
 
 
-def next_follow_ups(round_: RoundFacts, options: Options) -> FollowUps | Declined | None:
+@dataclass(frozen=True, kw_only=True)
+class Level(Action):
+    """One level of follow-ups. `after` has, for each, the id of the call that it follows."""
+
+    event = "followed"
+    after: tuple[str, ...]
+    number: int
+
+    def message(self, decision: Decision) -> AIMessage:
+        after = dict(zip((call["id"] for call in self.calls), self.after, strict=True))
+        marker = {"level": self.number, "after": after, "marks": decision.marks_for_model()}
+        return AIMessage("", tool_calls=list(self.calls), response_metadata={FOLLOW_KEY: marker})
+
+    def summary(self, *, is_shadowed: bool) -> str:
+        verb = "shadowed" if is_shadowed else "made"
+        return f"Follow-ups {verb}: {len(self.calls)} at level {self.number}."
+
+    def shadow_marks(self) -> dict[str, object]:
+        return {SHADOW_FOLLOW_KEY: [{"name": c["name"], "args": c["args"]} for c in self.calls]}
+
+
+def next_level(round_: Round, options: Options) -> Level | Declined | None:
     """Give the next level of follow-ups, or why none may be made, or `None` if none is due."""
-    sources = [record for record in round_.newest if record.tool in options.follow]
+    sources = [receipt for receipt in round_.newest if receipt.tool in options.follow]
     if not sources or round_.was_read or _is_full(round_):
         return None
-    if objection := next(follow_up_objections(round_, options), None):
+    if round_.chain and round_.chain.is_cut_off:
+        return Declined(Reason.CHAIN_CUT_OFF)
+    exchanges = (*round_.exchanges, *round_.follow_ups)
+    if objection := next(irregularities(round_, exchanges, options), None):
         return objection
-    turn = turn_up_to((*round_.exchanges, *round_.follow_ups)[-1])
+    turn = turn_up_to(exchanges[-1])
     made = {_key(call) for exchange in turn for call in exchange.message.tool_calls}
     room = MAX_FOLLOW_UPS - sum(len(level.message.tool_calls) for level in round_.follow_ups)
     due: dict[_Key, tuple[ToolCall, str]] = {}
@@ -53,22 +82,22 @@ def next_follow_ups(round_: RoundFacts, options: Options) -> FollowUps | Decline
     if round_.rounds_left < 2 or round_.levels_left < 1:
         return Declined(Reason.RECURSION_LIMIT)
     calls, after = zip(*due.values(), strict=True)
-    return FollowUps(calls, after, level=len(round_.follow_ups) + 1)
+    return Level(calls=calls, after=after, number=len(round_.follow_ups) + 1)
 
 
-def _is_full(round_: RoundFacts) -> bool:
-    results = (record.result for level in round_.follow_ups for record in level.records)
+def _is_full(round_: Round) -> bool:
+    results = (receipt.result for level in round_.follow_ups for receipt in level.receipts)
     size = sum(len(result.text) for result in results if result.status != "error")
     return len(round_.follow_ups) >= MAX_LEVELS or size > FOLLOW_UP_CHARACTERS
 
 
 def _of_one_rule(
-    sources: Sequence[Record], made: set[_Key], room: int, round_: RoundFacts, options: Options
+    sources: Sequence[Receipt], made: set[_Key], room: int, round_: Round, options: Options
 ) -> dict[_Key, tuple[ToolCall, str]]:
     """Give a rule's new calls, each with the id of the call that it follows: all, or none."""
     due: dict[_Key, tuple[ToolCall, str]] = {}
     for source in sources:
-        if next(source_objections(source, options), None):
+        if as_source(source, options):
             continue
         for call in _calls_after(source, round_, options):
             if (key := _key(call)) not in made and _can_follow(call, round_):
@@ -84,7 +113,7 @@ def _of_one_rule(
     return due
 
 
-def _calls_after(source: Record, round_: RoundFacts, options: Options) -> Iterator[ToolCall]:
+def _calls_after(source: Receipt, round_: Round, options: Options) -> Iterator[ToolCall]:
     rule = options.follow[source.tool]
     if not isinstance(rule, Mapping):
         for given in rule(source.call, source.result) or ():
@@ -102,7 +131,7 @@ def _calls_after(source: Record, round_: RoundFacts, options: Options) -> Iterat
                 yield filler.call({1: source}, arguments)
 
 
-def _spelt_out(filler: Filler, source: Record, options: Options) -> Iterator[dict[str, Any]]:
+def _spelt_out(filler: Filler, source: Receipt, options: Options) -> Iterator[dict[str, Any]]:
     """Write a `*` as positions: all in a parameter that takes a list, or else one in each call."""
     meant = {reference: _items(reference, source) for reference in filler.step.references}
     for reference, items in meant.items():
@@ -130,7 +159,7 @@ def _spelt_out(filler: Filler, source: Record, options: Options) -> Iterator[dic
         yield with_strings(filler.step.args, partial(spelt, position))
 
 
-def _items(reference: Placeholder, source: Record) -> list[Placeholder] | None:
+def _items(reference: Placeholder, source: Receipt) -> list[Placeholder] | None:
     """Give a reference to each item that one means, or `None` if its list is not there."""
     if (head := list_path(reference)) is None:
         return [reference]
@@ -142,7 +171,7 @@ def _items(reference: Placeholder, source: Record) -> list[Placeholder] | None:
     return [Placeholder(1, tail)] if is_one_block and not head else None
 
 
-def _check_parameters(filler: Filler, source: Record, options: Options) -> None:
+def _check_parameters(filler: Filler, source: Receipt, options: Options) -> None:
     step, names = filler.step, filler.schema.root.get("properties")
     if names and not filler.schema.root.get("additionalProperties"):
         for name in sorted(step.args.keys() - names):
@@ -151,7 +180,7 @@ def _check_parameters(filler: Filler, source: Record, options: Options) -> None:
 
 
 def _check_field(
-    reference: Placeholder, items: list[Placeholder] | None, source: Record, options: Options
+    reference: Placeholder, items: list[Placeholder] | None, source: Receipt, options: Options
 ) -> None:
     """Warn of a field that no result has had so far, and name those that there are."""
     about = (source.tool, reference)
@@ -171,7 +200,7 @@ def _check_field(
         )
 
 
-def _can_follow(call: ToolCall, round_: RoundFacts) -> bool:
+def _can_follow(call: ToolCall, round_: Round) -> bool:
     tool = round_.offered.get(call["name"])
     if tool is None or ends_the_turn(tool):
         return False

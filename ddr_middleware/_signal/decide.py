@@ -7,11 +7,13 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from langchain.agents.middleware import ModelRequest
 from langchain_core.messages import AnyMessage, ToolCall, ToolMessage
 from langchain_core.runnables.config import ContextThreadPoolExecutor, run_in_executor
 from langgraph.errors import GraphBubbleUp
 from langgraph.runtime import Runtime
 
+from ddr_middleware._delivery.feature import Decision
 from ddr_middleware._round.mode import Mode
 
 
@@ -26,6 +28,15 @@ class ToolRound:
         answer: The text that the user would get.
         messages: The conversation so far.
         runtime: The agent's runtime, with its `context` and `store`.
+
+    Example:
+        ```python
+        def only_for_staff(round: ToolRound) -> bool | None:
+            return None if round.runtime.context.is_staff else False
+
+
+        DirectReturnMiddleware(decide=only_for_staff)
+        ```
     """
 
     calls: Sequence[ToolCall]
@@ -50,8 +61,18 @@ class SyncAndAsyncDecide(ABC):
     async def acall(self, round_: ToolRound, /) -> bool | None: ...
 
 
-async def vote_of(decide: Decide, round_: ToolRound, mode: Mode) -> Vote:
+async def vote_on(answer: str, decision: Decision, request: ModelRequest[Any], mode: Mode) -> Vote:
     """The vote of a sync or async `decide`, or the exception that it raised."""
+    if (decide := decision.options.decide) is None:
+        return None
+    round_ = ToolRound(
+        calls=decision.round.calls,
+        results=tuple(receipt.result for receipt in decision.round.receipts),
+        requested=decision.round.requested,
+        answer=answer,
+        messages=tuple(request.messages),
+        runtime=request.runtime,
+    )
     if mode is Mode.ASYNC and isinstance(decide, SyncAndAsyncDecide):
         decide = decide.acall
     try:

@@ -1,4 +1,8 @@
-"""The arguments with which the model asks under `trigger="argument"`. Their wording is frozen."""
+"""How the model may ask: with the signal, or with two more arguments of each tool.
+
+Every model call pays for these words. Stored threads were sent them too, and new Claude models
+refuse a thread whose tools changed, so they are frozen.
+"""
 
 import weakref
 from typing import NamedTuple
@@ -6,17 +10,37 @@ from typing import NamedTuple
 from langchain.agents.middleware import ToolCallRequest
 from langchain_core.tools import BaseTool
 
-from ddr_middleware._offer.tools import REPLY_DESCRIPTION, Tools
 from ddr_middleware._options import Options
 from ddr_middleware._results.schemas import Tool, parameters_of
-from ddr_middleware._stored import ARGUMENTS, FLAG_ARGUMENT, REPLY_ARGUMENT, without_ours
+from ddr_middleware._round.own_tool import OwnTool
+from ddr_middleware._stored import (
+    ARGUMENTS,
+    FLAG_ARGUMENT,
+    REPLY_ARGUMENT,
+    SIGNAL_REPLY,
+    without_ours,
+)
 
+DESCRIPTION = (
+    "Call together with your last tools to end the turn and show the user their raw output. "
+    "Not if you must read it first."
+)
+REPLY_DESCRIPTION = "Said instead if all succeed. {{1}} is call 1's output, {{1.id}} a JSON field."
 # Plain types: some providers refuse a union with null.
 _FLAG = {
     "type": "boolean",
     "description": "End the turn with this output. Not if you must read it first.",
 }
 _REPLY = {"type": "string", "description": REPLY_DESCRIPTION}
+
+
+def signal_tool(name: str, *, reply: bool, description: str | None = None) -> OwnTool:
+    properties = {SIGNAL_REPLY: {"type": "string", "description": REPLY_DESCRIPTION}}
+    return OwnTool(
+        name=name,
+        description=description or DESCRIPTION,
+        args_schema={"type": "object", "properties": properties if reply else {}},
+    )
 
 
 class _Cached(NamedTuple):
@@ -37,7 +61,7 @@ class ArgumentTrigger:
     def __reduce__(self) -> tuple[type["ArgumentTrigger"], tuple[Options]]:
         return type(self), (self._options,)  # The cache holds weak references.
 
-    def widen(self, tools: Tools) -> Tools:
+    def widen(self, tools: list[Tool]) -> list[Tool]:
         return [
             (self._widened(tool) or tool)
             if isinstance(tool, BaseTool) and self._takes_arguments(tool.name)

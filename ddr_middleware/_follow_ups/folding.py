@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from langchain_core.messages import AIMessage, AnyMessage, ToolCall, ToolMessage
 
-from ddr_middleware._offer.parts import Part, arguments_of, extended, headed, parts_of
+from ddr_middleware._results.parts import Part, arguments_of, extended, headed, parts_of
 from ddr_middleware._stored import FOLLOW_UP_CHARACTERS, follow_up_of, is_made
 
 FOLLOW_UP_HEADING = "Also called {}({}):"

@@ -1,10 +1,10 @@
-"""Reads and checks the steps that a model wrote in a `run_steps` call."""
+"""The `run_steps` tool, whose wording is frozen, and the reading of what a model wrote in it."""
 
 import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
 from langchain_core.messages import AIMessage, ToolCall
@@ -12,13 +12,21 @@ from langchain_core.messages import AIMessage, ToolCall
 from ddr_middleware import _upstream
 from ddr_middleware._options import Options
 from ddr_middleware._results.exact import is_storable
-from ddr_middleware._results.fields import Place, strings_in, walk
+from ddr_middleware._results.fields import walk
 from ddr_middleware._results.placeholders import Placeholder, is_misspelt, placeholders
 from ddr_middleware._results.reprs import DEPTH_LIMIT
 from ddr_middleware._results.schemas import Tool, ends_the_turn, name_of
-from ddr_middleware._stored import CHAIN_NAME, REPLY_ARGUMENT, SIGNAL_REPLY
+from ddr_middleware._round.facts import Step, strings_at
+from ddr_middleware._round.own_tool import OwnTool
+from ddr_middleware._stored import CHAIN_NAME, SIGNAL_REPLY
 
 MAX_STEPS = 25
+CHAIN_DESCRIPTION = (
+    "Make several tool calls in order. Use it whenever you know your next calls. Extra lookups are "
+    "fine, but add no action that needs you to read a result first. It stops at a failure. You get "
+    "the results so far"
+)
+ARGS_DESCRIPTION = 'JSON. "{{1}}" is step 1\'s output, "{{1.a.0.id}}" a field.'
 
 # Models fall back on the words of the APIs that they know.
 _TOOL_KEYS = {"tool", "name", "tool_name", "function", "recipient_name"}
@@ -37,19 +45,6 @@ class BadChainError(Exception):
 
 
 @dataclass(frozen=True)
-class Step:
-    """A call as it was written ahead, with its references still in it."""
-
-    number: int
-    tool: str
-    args: dict[str, Any]
-
-    @cached_property
-    def references(self) -> list[Placeholder]:
-        return placeholders(text for _, text in strings_at(self.args))
-
-
-@dataclass(frozen=True)
 class Plan:
     """A chain's calls to tools, and the `return_direct` that follows them, if any."""
 
@@ -61,9 +56,24 @@ class Plan:
         return (*self.steps, self.ending) if self.ending else self.steps
 
 
-def strings_at(arguments: dict[str, Any]) -> list[tuple[Place, str]]:
-    """Find the strings in a call's arguments. A reply is filled in later, by its own rules."""
-    return [(place, text) for place, text in strings_in(arguments) if place != (REPLY_ARGUMENT,)]
+def chain_tool(signal_name: str | None) -> OwnTool:
+    """Make `run_steps`. With no signal's name, it does not say that a chain can end the turn."""
+    # `args` is a string, since strict mode and Gemini refuse a free-form object.
+    fields = {
+        "tool": {"type": "string"},
+        "args": {"type": "string", "description": ARGS_DESCRIPTION},
+    }
+    step = {"type": "object", "properties": fields, "required": ["tool", "args"]}
+    ending = f", unless it ends with {signal_name}." if signal_name else "."
+    return OwnTool(
+        name=CHAIN_NAME,
+        description=CHAIN_DESCRIPTION + ending,
+        args_schema={
+            "type": "object",
+            "properties": {"steps": {"type": "array", "items": step}},
+            "required": ["steps"],
+        },
+    )
 
 
 def chain_calls(message: AIMessage) -> list[ToolCall]:

@@ -1,0 +1,215 @@
+"""One model call: read the round, ask each feature in turn, then act or call the model."""
+
+import uuid
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from langchain.agents.middleware import ExtendedModelResponse, ModelRequest, ModelResponse
+from langchain_core.messages import AIMessage
+from langchain_core.runnables.config import ensure_config, run_in_executor
+from langgraph.types import Command
+
+from ddr_middleware import _history, _upstream
+from ddr_middleware import _stored as stored
+from ddr_middleware._chains.steps import Steps, once_stored
+from ddr_middleware._checks.checker import Checker
+from ddr_middleware._checks.memory import Memory
+from ddr_middleware._checks.review import Checks, NeedsCheck
+from ddr_middleware._delivery import events
+from ddr_middleware._delivery.feature import Action, Decision, Feature, Outcome, Outgoing
+from ddr_middleware._delivery.stand_in import Handler, Said, innermost
+from ddr_middleware._delivery.stream import stream_message
+from ddr_middleware._options import Options, logger, warn_of_misspelt_names
+from ddr_middleware._round.facts import Round
+from ddr_middleware._round.mode import Mode
+from ddr_middleware._round.notes import run_notes
+from ddr_middleware._round.own_tool import offered
+from ddr_middleware._round.request import read_request, watch
+from ddr_middleware._round.safety import Declined
+from ddr_middleware._signal import after_vote, if_news
+from ddr_middleware._signal.answer import Answer
+from ddr_middleware._signal.decide import vote_on
+
+_T = TypeVar("_T")
+
+_QUICK_SIZE = 10_000  # In characters. Judging more than this would stall an event loop.
+
+_running: ContextVar["ModelCall | None"] = ContextVar("ddr_model_call", default=None)
+
+
+class ModelCall:
+    """What the middleware does where LangChain would call the model once."""
+
+    def __init__(
+        self, features: Sequence[Feature], options: Options, memory: Memory, mode: Mode
+    ) -> None:
+        self._features, self._options, self._memory, self._mode = features, options, memory, mode
+        self._task_id: str | None = None
+        self._decision: Decision | None = None
+
+    async def run(
+        self, request: ModelRequest[Any], handler: Handler
+    ) -> ModelResponse[Any] | ExtendedModelResponse[Any]:
+        task, outer = request.runtime and request.runtime.execution_info, _running.get()
+        self._task_id = task.task_id if task else None
+        if task and outer and outer._task_id == self._task_id:
+            raise ValueError(
+                "The agent has two instances of DirectReturnMiddleware. List one, with the options "
+                "of both: `allow`, `succeeded`, `reply` and `formatters` can each differ by tool."
+            )
+        if self._options.history == "omit":  # At once, so that no later middleware reads it.
+            request = request.override(messages=_history.with_returns_omitted(request.messages))
+
+        async def hook(arrived: ModelRequest[Any], call_model: Handler) -> Said:
+            if round_ := read_request(arrived, self._options):
+                is_swapped = arrived.model is not request.model
+                round_ = replace(round_, is_last=call_model is handler, is_swapped=is_swapped)
+                self._decision = decision = await self._decide(round_, arrived)
+                await events.report(decision, self._mode)
+                if decision.action:
+                    return await self._act(decision.action, decision, arrived)
+            return await self._call_model(arrived, call_model)
+
+        token = _running.set(self)
+        try:
+            response, update = await innermost(hook, request, handler, self._mode)
+        finally:
+            _running.reset(token)
+        if stored.CHAIN_KEY in update and response.structured_response is not None:
+            # LangChain would end the run here, with the steps silently left out.
+            message, *results = response.result
+            refused = {"content": stored.TOO_EARLY, "status": "error"}
+            response = ModelResponse([message, *(r.model_copy(update=refused) for r in results)])
+        return ExtendedModelResponse(response, Command(update=update)) if update else response
+
+    async def _decide(self, round_: Round, request: ModelRequest[Any]) -> Decision:
+        """Ask each feature, and do for it what a pure decision cannot: wait, and ask others."""
+        decision = Decision(round_, self._options)
+        for feature in self._features:
+            decision = await self._unblocked(round_, feature.after_round, decision)
+            outcome = proposal = decision.outcomes.get(feature)
+            if isinstance(proposal, Steps):
+                outcome = await once_stored(proposal, self._mode)
+            if isinstance(proposal, Answer):
+                vote = await vote_on(proposal.text, decision, request, self._mode)
+                outcome = after_vote(proposal, vote, decision.round)
+            if isinstance(outcome, Action) and outcome.grounds:
+                outcome, check = await self._confirmed(outcome, round_, request)
+                decision = replace(decision, check=check or decision.check)
+            if isinstance(proposal, Answer):
+                outcome = if_news(outcome, decision.round)
+            decision = decision.having(feature, outcome)
+        return decision
+
+    async def _confirmed(
+        self, action: Action, round_: Round, request: ModelRequest[Any]
+    ) -> tuple[Outcome, dict[str, Any] | None]:
+        """The action if all that it rests on passes, and the marker of any check that took."""
+        checks, marker = Checks(self._memory), None
+        checker = Checker(request.model, round_.head.message, self._options, checks)
+        checker.warn_if_missing(action.grounds)
+        found = await self._unblocked(round_, checks.review, action.grounds)
+        if isinstance(found, NeedsCheck):
+            marker = await checker.ask(found.questions, self._mode)
+            found = await self._unblocked(round_, checks.review, action.grounds)
+        if isinstance(found, NeedsCheck):  # Another thread has crowded a form out of memory.
+            found = Declined(stored.Reason.UNCHECKED)
+        return found if isinstance(found, Declined) else replace(action, confirmed=found), marker
+
+    async def _unblocked(self, round_: Round, judge: Callable[[Any], _T], given: object) -> _T:
+        if self._mode is Mode.SYNC or round_.size <= _QUICK_SIZE:
+            return judge(given)
+        return await run_in_executor(None, judge, given)
+
+    async def _act(self, action: Action, decision: Decision, request: ModelRequest[Any]) -> Said:
+        """Deliver an answer or calls in the model's place."""
+        message, round_ = action.message(decision), decision.round
+        message.id = str(uuid.uuid4())
+        message.response_metadata |= _check_mark(decision)
+        # A named agent signs its messages. An unnamed one can inherit its caller's name in the
+        # config, so the two must agree.
+        if ensure_config()["metadata"].get("lc_agent_name") == round_.head.message.name:
+            message.name = round_.head.message.name
+        await stream_message(message, request.model, self._mode)
+        run_notes().answered.add(round_.id)
+        update = watch(message, request, self._options) | _upstream.model_call_credit(request.state)
+        response = ModelResponse([message], getattr(action, "structured", None))
+        return response, {**update, stored.RETURNED_KEY: round_.id}
+
+    async def _call_model(self, request: ModelRequest[Any], handler: Handler) -> Said:
+        options, decision = self._options, self._decision
+        marks = decision.marks_for_model() | _check_mark(decision) if decision else {}
+        warn_of_misspelt_names(request.tools, options)
+        thread, may_ask = request.state["messages"], request.response_format is None
+        given = Outgoing(
+            messages=request.messages,
+            tools=request.tools,
+            thread=thread,
+            marks=marks,
+            may_ask=may_ask,
+        )
+        outgoing = prepared(given, self._features, options)
+        response = None
+        if stored.UNOFFERED_KEY not in outgoing.keys:
+            sent = _sent(request, outgoing, offered(outgoing.tools, outgoing.own_tools))
+            try:
+                response = await self._mode.result(handler(sent))
+            except Exception as error:
+                if not (options.changes_tools and _upstream.is_due_to_our_tools(error)):
+                    raise
+                logger.warning("The model refused our tools, so this thread goes on without them.")
+        if response is None:
+            marks[stored.UNOFFERED_KEY] = True
+            sent = _sent(request, outgoing, offered(request.tools, ()))
+            response = await self._mode.result(handler(sent))
+        message, *results = response.result
+        update = watch(message, request, options) | self._free_call(message, request)
+        for note in outgoing.on_answer:
+            update |= note(message, sent.tools)
+        if decision and stored.SHADOW_KEY in marks:
+            update[stored.RETURNED_KEY] = decision.round.id
+        if marks:
+            marked = {"response_metadata": message.response_metadata | marks}
+            response = replace(response, result=[message.model_copy(update=marked), *results])
+        return response, update
+
+    def _free_call(self, message: AIMessage, request: ModelRequest[Any]) -> dict[str, int]:
+        """Keep a call that only our tools caused out of a model-call limit, once in a run.
+
+        That is a lone signal, or the call after a chain that made no step.
+        """
+        calls, chain = message.tool_calls, self._decision and self._decision.round.chain
+        is_lone = bool(calls) and all(self._options.is_signal(call["name"]) for call in calls)
+        if not (is_lone or (chain and not chain.made)) or not run_notes().has_free_call:
+            return {}
+        run_notes().has_free_call = False
+        return _upstream.model_call_credit(request.state)
+
+
+def prepared(outgoing: Outgoing, features: Sequence[Feature], options: Options) -> Outgoing:
+    """What the model is to be sent. The stored thread is not changed."""
+    keys, marks = _history.marker_keys(outgoing.messages), outgoing.marks
+    messages = _history.with_earlier_returns(outgoing.messages, keys, options)
+    outgoing = replace(outgoing, messages=messages, keys=keys)
+    for feature in reversed(features):  # What was made last is folded in first.
+        outgoing = feature.add_to(outgoing)
+    if stored.UNSAID_KEY in keys or stored.UNSAID_KEY in marks:
+        outgoing = replace(outgoing, messages=_history.with_unsaid_notes(outgoing.messages, marks))
+    return outgoing
+
+
+def why_model_is_called() -> str:
+    """Why no answer or step took the place of the model call that is under way."""
+    decision = getattr(_running.get(), "_decision", None)
+    return " ".join(events.describe(f, decision) for f in decision.outcomes) if decision else ""
+
+
+def _sent(request: ModelRequest[Any], outgoing: Outgoing, tools: list[Any]) -> ModelRequest[Any]:
+    is_same = tools is request.tools and outgoing.messages is request.messages
+    return request if is_same else request.override(tools=tools, messages=outgoing.messages)
+
+
+def _check_mark(decision: Decision) -> dict[str, Any]:
+    return {stored.CHECK_KEY: decision.check} if decision.check else {}

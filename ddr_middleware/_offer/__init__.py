@@ -1,1 +1,0 @@
-"""What the model is sent: our tools, and the history."""
