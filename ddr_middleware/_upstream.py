@@ -14,7 +14,7 @@ from langchain.agents.structured_output import AutoStrategy, ProviderStrategy, T
 from langchain_core.callbacks import BaseCallbackManager
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
 from langchain_core.runnables import Runnable, RunnableBinding, RunnableWithFallbacks
-from langchain_core.runnables.config import RunnableConfig, var_child_runnable_config
+from langchain_core.runnables.config import RunnableConfig, ensure_config, var_child_runnable_config
 from langchain_core.tools import BaseTool
 from langsmith import get_current_run_tree
 
@@ -60,20 +60,18 @@ _SERVER_CALLS = ("server_tool_use", "mcp_tool_use", "server_tool_call")
 _ENDING_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason", "status")
 _NORMAL_ENDING = re.compile(
     "(?:stop_sequence|stop|end_turn|eos_token|eos|tool_calls|tool_call|tool_use|function_call"
-    "|completed|complete|finished|success|ok|200)*+",
+    "|requires_action|completed|complete|finished|success|ok|200)*+",
     re.IGNORECASE,
 )
 
 
 # Settings of a model that would give a side call tools, a format, or the provider's own thread.
-_AGENTS_SETTINGS = frozenset(
-    {
-        *("tools", "tool_choice", "tool_config", "toolConfig", "parallel_tool_calls", "functions"),
-        *("mcp_servers", "container", "cached_content", "response_format", "response_schema"),
-        *("conversation", "previous_response_id", "previous_interaction_id"),
-    }
+_AGENTS_SETTINGS = re.compile(
+    "tools|tool_choice|tool_config|toolConfig|parallel_tool_calls|functions|function_call"
+    "|web_search_options|mcp_servers|container|cached_content|response_format|response_schema"
+    "|conversation|previous_response_id|previous_interaction_id"
 )
-_SETTINGS_FIELDS = ("model_kwargs", "extra_body", "additional_model_request_fields")
+_SETTINGS_FIELDS = ("kwargs", "model_kwargs", "extra_body", "additional_model_request_fields")
 # Where LangChain runs the model or a tool, once all middleware has had its say.
 _INNERMOST = {
     "langchain.agents.factory": ("_execute_model_sync", "_execute_model_async", "_get_bound_model"),
@@ -111,6 +109,8 @@ def with_stand_in(request: _T, name: str, methods: Callable[[_T], dict[str, Any]
     """
 
     def read(self: Any) -> object:
+        if name not in vars(self):
+            raise AttributeError(name)
         real, reader = vars(self)[name], sys._getframe(1)
         is_langchains = reader.f_code.co_name in _INNERMOST.get(
             reader.f_globals.get("__name__", ""), ()
@@ -186,14 +186,17 @@ def model_call_credit(state: Mapping[str, Any]) -> dict[str, int]:
 def without_tools_or_thread(model: Runnable[Any, Any]) -> Runnable[Any, Any]:
     """A model for a side call. What the developer bound to it or built into it travels along."""
 
-    def kept(settings: Mapping[str, Any]) -> dict[str, Any]:
-        return {name: value for name, value in settings.items() if name not in _AGENTS_SETTINGS}
+    def kept(settings: Any) -> Any:
+        if not isinstance(settings, dict):
+            return settings
+        others = (item for item in settings.items() if not _AGENTS_SETTINGS.fullmatch(item[0]))
+        return {name: kept(value) if name in _SETTINGS_FIELDS else value for name, value in others}
 
-    own = getattr(model, "__dict__", {})
-    changes: dict[str, Any] = {name: None for name in _AGENTS_SETTINGS if own.get(name)}
-    for name in (*_SETTINGS_FIELDS, "kwargs"):
-        if isinstance(own.get(name), dict) and kept(own[name]) != own[name]:
-            changes[name] = kept(own[name])
+    if hasattr(type(model), "_model_params"):  # A configurable model builds its client on demand.
+        model = model._model(ensure_config())  # type: ignore[attr-defined]
+    own = vars(model)
+    changes: dict[str, Any] = {n: None for n in own if _AGENTS_SETTINGS.fullmatch(n) and own[n]}
+    changes |= {n: kept(own[n]) for n in _SETTINGS_FIELDS if kept(own.get(n)) != own.get(n)}
     if isinstance(model, RunnableBinding):
         changes["bound"] = without_tools_or_thread(model.bound)
     if isinstance(model, RunnableWithFallbacks):
@@ -388,7 +391,9 @@ def checkpoints_being_stored() -> list[Any] | None:
     """The future of the last checkpoint, if the run goes on without waiting for it."""
     loop = _configurable()["__pregel_call"].keywords["schedule_task"].__self__
     is_in_background = loop.checkpointer is not None and loop.durability == "async"
-    return [loop._put_checkpoint_fut] if is_in_background else []
+    # A run that has just resumed from a checkpoint has yet to store one.
+    has_stored = loop.step > loop.stop - loop.config["recursion_limit"] - 1
+    return [loop._put_checkpoint_fut] if is_in_background and has_stored else []
 
 
 def _configurable() -> Mapping[str, Any]:

@@ -17,6 +17,7 @@ from ddr_middleware._options import Options
 from ddr_middleware._results.fields import field
 from ddr_middleware._results.placeholders import Placeholder
 from ddr_middleware._results.schemas import ends_the_turn
+from ddr_middleware._results.text import excerpt
 from ddr_middleware._round.facts import Chain, Fate, Round, Step
 from ddr_middleware._round.mode import Mode
 from ddr_middleware._round.references import Filler, UnusableReferenceError
@@ -76,7 +77,7 @@ def next_steps(round_: Round, chain: Chain, options: Options) -> Steps | Decline
     lookups = list(_at_once(chain.left, round_, options))
     if objection := next(_objections(round_, chain, options, to_act=not lookups), None):
         return objection
-    grounds = [] if lookups else _grounds_to_act(chain.left[0], round_, options)
+    grounds = [] if lookups else _grounds_to_act(chain, round_, options)
     if isinstance(grounds, Declined):
         return grounds
     calls: dict[int, ToolCall] = {}
@@ -124,7 +125,7 @@ def _objections(
             yield from unfilled(receipt, round_)
 
 
-def _grounds_to_act(action: Step, round_: Round, options: Options) -> list[Ground] | Declined:
+def _grounds_to_act(chain: Chain, round_: Round, options: Options) -> list[Ground] | Declined:
     """Judge, once, the results that a chain goes past."""
     grounds = all_or_declined(
         as_shown(r, options) if r.tool in options.ignore else as_hidden(r, round_, options)
@@ -133,7 +134,10 @@ def _grounds_to_act(action: Step, round_: Round, options: Options) -> list[Groun
     )
     if isinstance(grounds, Declined):
         return grounds
-    named = f"{action.tool}({json.dumps(action.args, ensure_ascii=False)})"
+    # All of the actions to come, since a result that has passed is not judged again.
+    actions = (step for step in chain.left if not options.is_lookup(step.tool, step.args))
+    written = ((step.tool, json.dumps(step.args, ensure_ascii=False)) for step in actions)
+    named = "; ".join(f"{tool}({excerpt(arguments, 200)})" for tool, arguments in written) or None
     return [replace(g, next_action=named) if isinstance(g, Question) else g for g in grounds]
 
 

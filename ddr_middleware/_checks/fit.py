@@ -1,10 +1,13 @@
 """Whether a result, or a field of it, may be shown to the user as it stands."""
 
+from collections.abc import Sequence
+
 from ddr_middleware._checks.private import has_private_part, is_private_at, loads_remote_image
 from ddr_middleware._checks.question import Question
 from ddr_middleware._checks.success import as_asked
 from ddr_middleware._options import Options
 from ddr_middleware._results.fields import field, listed_data, walk
+from ddr_middleware._results.markdown import only_fields
 from ddr_middleware._round.facts import Receipt, Round
 from ddr_middleware._round.safety import Declined
 from ddr_middleware._stored import Reason
@@ -36,4 +39,16 @@ def fitness(
         text=shown,
         system=round_.system,
         fields=tuple(sorted(fields)),
+    )
+
+
+def has_private_below(data: object, listed: Sequence[str]) -> bool:
+    """Whether a listed field brings a private one along. The developer named only the former."""
+    named = {
+        tuple(key for key in path.split(".") if key != "*" and not key.isdigit()) for path in listed
+    }
+    return any(
+        isinstance(value, dict | list) and has_private_part(value)
+        for place, value in walk(only_fields(data, listed))
+        if tuple(key for key in place if isinstance(key, str)) in named
     )

@@ -43,7 +43,7 @@ _FORMAT = (
 )
 _WORDS = {"success": ("done", "lookup", "no"), "fit": ("fit", "no")}
 _FENCE = re.compile(r"\A```(?:json)?|```\Z")
-_CONTEXT_LIMIT = 1000  # In characters, for a description, the arguments or the next action.
+_CONTEXT_LIMIT = 1000  # In characters, for a description or the arguments.
 
 # A checker that passes either of these would pass anything.
 QUIET_FAILURES = tuple(
@@ -108,7 +108,7 @@ def _entry(question: Question) -> dict[str, Any]:
         "result": text + "\n[media left out]" * question.has_media,
     }
     if question.next_action:
-        entry["next"] = excerpt(question.next_action, _CONTEXT_LIMIT)
+        entry["next"] = question.next_action
     if question.reply:
         entry["reply"] = excerpt(question.reply, TEXT_LIMIT)
     return entry

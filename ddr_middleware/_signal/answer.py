@@ -7,7 +7,8 @@ from typing import Any, Self
 from langchain_core.messages import AIMessage
 
 from ddr_middleware import _stored as stored
-from ddr_middleware._checks.fit import fitness
+from ddr_middleware._checks.fit import fitness, has_private_below
+from ddr_middleware._checks.private import loads_remote_image
 from ddr_middleware._checks.question import Ground, Question
 from ddr_middleware._delivery.feature import Action, Decision
 from ddr_middleware._history import repeats_marker
@@ -70,6 +71,8 @@ def compose(round_: Round, grounds: Sequence[Ground], options: Options) -> Answe
         text = writer.reply() if round_.replies else writer.outputs()
     except _NoAnswerError as error:
         return error.declined
+    if writer.unvouched and loads_remote_image(text):  # Its parts may make one only together.
+        return Declined(Reason.UNFIT, writer.unvouched)
     filled = [replace(g, reply=text) if isinstance(g, Question) and g.reply else g for g in grounds]
     changed = [r for r, whole in writer.shown if whole != text_of(r.result)]
     answer = Answer(
@@ -108,6 +111,7 @@ class _Writer:
         self.unused = [r for number, r in self.receipts.items() if number not in round_.used]
         self.shown: list[tuple[Receipt, str]] = []
         self.questions: list[Question] = []
+        self.unvouched: str | None = None  # A tool whose text nobody has chosen to show.
 
     def outputs(self) -> str:
         texts = []
@@ -161,7 +165,9 @@ class _Writer:
 
     def _whole(self, receipt: Receipt) -> str | None:
         formatter = formatter_of(receipt, self._round, self._options)
-        if formatter is False:
+        if formatter is False or (
+            isinstance(formatter, Sequence) and has_private_below(receipt.data, formatter)
+        ):
             raise _NoAnswerError(Reason.UNFIT, receipt.tool)
         if text := formatted(receipt, formatter):
             self._require_rows(
@@ -179,7 +185,7 @@ class _Writer:
         self._require_rows(receipt, text)
         if text is not None and isinstance(own, Sequence):
             listed = field(only_fields(receipt.data, own), path)
-            if listed is Missing:
+            if listed is Missing or has_private_below(receipt.data, own):
                 raise _NoAnswerError(Reason.UNFIT, receipt.tool)
             return for_people(listed)
         if text is not None and (own is as_markdown or (own and shared)):
@@ -199,6 +205,7 @@ class _Writer:
         found = fitness(receipt, path, text, self._round, self._options)
         if isinstance(found, Declined):
             raise _NoAnswerError(found.reason, found.tool)
+        self.unvouched = receipt.tool
         self.questions += [found] if found else []
 
     def _require_rows(self, receipt: Receipt, text: str | None) -> None:
