@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from langchain.agents.middleware import ExtendedModelResponse, ModelRequest, ModelResponse
 from langchain_core.messages import AIMessage
-from langchain_core.runnables.config import ensure_config, run_in_executor
+from langchain_core.runnables.config import run_in_executor
 from langgraph.types import Command
 
 from ddr_middleware import _history, _upstream
@@ -130,7 +130,7 @@ class ModelCall:
         message.response_metadata |= _check_mark(decision)
         # A named agent signs its messages. An unnamed one can inherit its caller's name in the
         # config, so the two must agree.
-        if ensure_config()["metadata"].get("lc_agent_name") == round_.head.message.name:
+        if _upstream.agent_name() == round_.head.message.name:
             message.name = round_.head.message.name
         await stream_message(message, request.model, self._mode)
         run_notes().answered.add(round_.id)

@@ -141,14 +141,27 @@ class Reason(StrEnum):
 
 
 def is_direct_return(message: BaseMessage) -> bool:
-    """Tell whether a message, or a streamed chunk, is an answer that skipped the model."""
+    """Tell whether a message is an answer that skipped the model.
+
+    Args:
+        message: Any message, or a streamed chunk.
+
+    Returns:
+        `True` for an answer of the middleware's, and `False` for all else.
+
+    Example:
+        ```python
+        state = agent.invoke({"messages": "Show me test.txt"})
+        assert is_direct_return(state["messages"][-1])
+        ```
+    """
     return isinstance(message, AIMessage) and isinstance(
         message.response_metadata.get(ANSWER_KEY), dict
     )
 
 
 def given_arguments(call: ToolCall) -> dict[str, Any]:
-    """Give what a call asks of its tool. Under strict mode, null stands for what is left out."""
+    """What a call asks of its tool. Under strict mode, null stands for what is left out."""
     return {name: value for name, value in without_ours(call["args"]).items() if value is not None}
 
 
@@ -157,19 +170,19 @@ def step_marker(chain_id: str, number: int) -> dict[str, Any]:
 
 
 def step_of(message: BaseMessage) -> dict[str, Any]:
-    """Give a step's `chain` and `step`, or nothing if the message is no step."""
+    """A step's `chain` and `step`, or nothing if the message is no step."""
     step = message.response_metadata.get(STEP_KEY)
     return step if isinstance(step, dict) and isinstance(message, AIMessage) else {}
 
 
 def step_numbers(message: BaseMessage) -> dict[str | None, int]:
-    """Give the number of each of a step's calls, by its id. Version 0.2.0 stored none."""
+    """The number of each of a step's calls, by its id. Version 0.2.0 stored none."""
     numbers = message.additional_kwargs.get(STEP_NUMBERS_KEY)
     return numbers if isinstance(numbers, dict) else {}
 
 
 def follow_up_of(message: BaseMessage) -> dict[str, Any]:
-    """Give the marker of a message that makes follow-ups, or nothing if it is another.
+    """The marker of a message that makes follow-ups, or nothing if it is another.
 
     It has their `level`; `after`, which maps each call's id to that of the call it follows; and
     the `marks` that wait for the model's next message.
@@ -179,7 +192,7 @@ def follow_up_of(message: BaseMessage) -> dict[str, Any]:
 
 
 def is_made(message: BaseMessage) -> bool:
-    """Tell whether a message has calls that we made in the model's place."""
+    """Whether a message has calls that we made in the model's place."""
     return bool(step_of(message) or follow_up_of(message))
 
 
@@ -203,8 +216,19 @@ def direct_result(
         tool_call_id: The id of the call being answered, as in `runtime.tool_call_id`.
         artifact: Data for the application, which neither the model nor the user sees.
 
+    Returns:
+        The message for the tool to return.
+
     Raises:
         ValueError: If there is no id, as when a tool is invoked with no tool call.
+
+    Example:
+        ```python
+        @tool
+        def ask_billing(question: str, runtime: ToolRuntime):
+            '''Pass a question to the billing expert.'''
+            return direct_result("You owe nothing.", tool_call_id=runtime.tool_call_id)
+        ```
     """
     if tool_call_id is None:
         raise ValueError("`tool_call_id` is None. Invoke the tool with a tool call that has an id.")
@@ -237,7 +261,7 @@ def text_sum(result: ToolMessage) -> int:
 
 
 def ran(result: ToolMessage) -> dict[str, Any]:
-    """Give what our tool hook saw of a result's call, which is nothing if it never ran."""
+    """What our tool hook saw of a result's call, which is nothing if it never ran."""
     seen = result.response_metadata.get(RAN_KEY)
     return seen if isinstance(seen, dict) and seen.get("call") == result.tool_call_id else {}
 

@@ -1,4 +1,7 @@
-"""All that leans on another package's wording or private API. Tests pin each to the real thing."""
+"""Every use of another package's private API or wording. Tests pin each to the real thing.
+
+Nothing private is imported at the top, so that losing it cannot break the import.
+"""
 
 import inspect
 import re
@@ -63,8 +66,6 @@ _NORMAL_ENDING = re.compile(
     "|requires_action|completed|complete|finished|success|ok|200)*+",
     re.IGNORECASE,
 )
-
-
 # Settings of a model that would give a side call tools, a format, or the provider's own thread.
 _AGENTS_SETTINGS = re.compile(
     "tools|tool_choice|tool_config|toolConfig|parallel_tool_calls|functions|function_call"
@@ -72,6 +73,9 @@ _AGENTS_SETTINGS = re.compile(
     "|conversation|previous_response_id|previous_interaction_id"
 )
 _SETTINGS_FIELDS = ("kwargs", "model_kwargs", "extra_body", "additional_model_request_fields")
+# LangGraph's keys in a task's config.
+_SCRATCHPAD, _RESUMING = "__pregel_scratchpad", "__pregel_resuming"
+_READ, _SEND, _CALL = "__pregel_read", "__pregel_send", "__pregel_call"
 # Where LangChain runs the model or a tool, once all middleware has had its say.
 _INNERMOST = {
     "langchain.agents.factory": ("_execute_model_sync", "_execute_model_async", "_get_bound_model"),
@@ -112,10 +116,9 @@ def with_stand_in(request: _T, name: str, methods: Callable[[_T], dict[str, Any]
         if name not in vars(self):
             raise AttributeError(name)
         real, reader = vars(self)[name], sys._getframe(1)
-        is_langchains = reader.f_code.co_name in _INNERMOST.get(
-            reader.f_globals.get("__name__", ""), ()
-        )
-        return _StandIn(real, methods(self)) if is_langchains and real is not None else real
+        runners = _INNERMOST.get(reader.f_globals.get("__name__", ""), ())
+        is_langchains = real is not None and reader.f_code.co_name in runners
+        return _StandIn(real, methods(self)) if is_langchains else real
 
     # `request.override` keeps the class, and so the property.
     attribute = property(read, lambda self, value: vars(self).__setitem__(name, value))
@@ -138,7 +141,7 @@ class _StandIn:
 
 @_or_else(None)
 def settle_content(result: object) -> None:
-    """Give a tool's result the content that the tool node is about to give it."""
+    """Put a result's content into the form that the tool node is about to give it."""
     from langgraph.prebuilt.tool_node import msg_content_output
 
     if isinstance(result, ToolMessage):
@@ -205,7 +208,7 @@ def without_tools_or_thread(model: Runnable[Any, Any]) -> Runnable[Any, Any]:
 
 
 def edited_call_ids(state: Mapping[str, Any]) -> Collection[str]:
-    """Give the calls that a reviewer edited, which is the only trace with `edit_notice=None`."""
+    """The calls that a reviewer edited, which is the only trace with `edit_notice=None`."""
     return state.get("hitl_edited_tool_calls") or ()
 
 
@@ -216,7 +219,7 @@ def was_reviewed(result: ToolMessage) -> bool:
 
 
 def is_stand_in(result: ToolMessage) -> bool:
-    """Tell whether this result is middleware's word to the model, not what was asked for."""
+    """Whether this result is middleware's word to the model, not what was asked for."""
     text = _first_text(result)
     return (
         "lc_source" in result.additional_kwargs
@@ -233,14 +236,14 @@ def is_printed_document(text: str) -> bool:
 
 
 def undispatched(name: str, arguments: dict[str, Any]) -> tuple[object, object]:
-    """Give a call's name and arguments as they are once `ToolSearchMiddleware` has unwrapped it."""
+    """A call's name and arguments as they are once `ToolSearchMiddleware` has unwrapped it."""
     if name == "call_tool" and {"name"} <= arguments.keys() <= {"name", "arguments"}:
         return arguments["name"], arguments.get("arguments") or {}
     return name, arguments
 
 
 def ended_normally(message: AIMessage) -> bool:
-    """Tell whether the model finished. After a limit or a filter, a call may be partial."""
+    """Whether the model finished. After a limit or a filter, a call may be partial."""
     endings = (message.response_metadata.get(key) for key in _ENDING_KEYS)
     return all(_NORMAL_ENDING.fullmatch(str(ending or "")) for ending in endings)
 
@@ -248,22 +251,22 @@ def ended_normally(message: AIMessage) -> bool:
 @_or_else(True)
 def was_resumed(config: RunnableConfig) -> bool:
     """Whether a person has answered a pause in the running task."""
-    return bool(config["configurable"]["__pregel_scratchpad"].resume)
+    return bool(config["configurable"][_SCRATCHPAD].resume)
 
 
 @_or_else(None)
 def pauses_so_far(config: RunnableConfig) -> list[str] | None:
     """A reading that changes when the running task gets past an `interrupt()`, or a subgraph's."""
     settings = config["configurable"]
-    counters = [settings["__pregel_scratchpad"].interrupt_counter]
-    if settings.get("__pregel_resuming"):
-        counters.append(settings["__pregel_scratchpad"].subgraph_counter)
+    counters = [settings[_SCRATCHPAD].interrupt_counter]
+    if settings.get(_RESUMING):
+        counters.append(settings[_SCRATCHPAD].subgraph_counter)
     # To call a counter would advance it.
     return [repr(counter._counter and counter._counter.__self__) for counter in counters]
 
 
 def is_redaction(text: str) -> bool:
-    """Tell whether a text is only what a redactor put in a value's place."""
+    """Whether a text is only what a redactor put in a value's place."""
     if len(text) > _NOTICE_REACH or not _REDACTION.search(text):
         return False
     # "Ann <[REDACTED_EMAIL]>" is an address too.
@@ -277,7 +280,7 @@ def is_run_by_provider(tool: BaseTool | dict[str, Any]) -> bool:
 
 
 def awaits_server_tool(turn: Iterable[AIMessage]) -> bool:
-    """Tell whether Claude has called a server tool, whose result must open its next message."""
+    """Whether Claude has called a server tool, whose result must open its next message."""
     blocks = [
         block
         for message in turn
@@ -295,7 +298,7 @@ def reads_a_skill(call: ToolCall) -> bool:
 
 
 def mixable(block: str | dict[str, Any]) -> str | dict[str, Any]:
-    """Give a block that may stand beside text. Anthropic refuses two types of block there."""
+    """A block that may stand beside text. Anthropic refuses two types of block there."""
     if isinstance(block, str) or block.get("type") not in ("search_result", "tool_reference"):
         return block
     labels = map(block.get, ("title", "source", "tool_name"))
@@ -322,6 +325,16 @@ def is_due_to_our_tools(error: Exception) -> bool:
     return is_ollamas or "bound to a different conversation" in str(error)
 
 
+def function_of(tool: BaseTool) -> object:
+    """The function whose return annotation is the tool's."""
+    found = (getattr(tool, name, None) for name in ("func", "coroutine", "_run"))
+    return next(filter(None, found), None)
+
+
+def agent_name() -> object:
+    return ensure_config()["metadata"].get("lc_agent_name")
+
+
 def mcp_source(tool: object) -> object:
     """Find the MCP tool behind a tool, which LangChain's adapters keep only in a closure."""
     function = getattr(tool, "coroutine", None)
@@ -336,7 +349,7 @@ def mcp_output_schema(tool: BaseTool) -> dict[str, Any] | None:
 
 
 def mcp_structured_content(result: ToolMessage) -> object:
-    """Give an MCP result's structured content, or `None`. Servers wrap a bare value in "result"."""
+    """An MCP result's structured content, or `None`. Servers wrap a bare value in "result"."""
     artifact = result.artifact
     content = artifact.get(MCP_ARTIFACT_PATH[0]) if isinstance(artifact, dict) else None
     is_wrapped = isinstance(content, dict) and content.keys() == {"result"}
@@ -344,7 +357,7 @@ def mcp_structured_content(result: ToolMessage) -> object:
 
 
 def schemas_of(response_format: Any) -> list[Any]:
-    """Give the schemas that a `response_format` accepts, of which a union has several."""
+    """The schemas that a `response_format` accepts, of which a union has several."""
     is_strategy = isinstance(response_format, ToolStrategy | ProviderStrategy | AutoStrategy)
     schema = response_format.schema if is_strategy else response_format
     return [spec.schema for spec in ToolStrategy(schema).schema_specs]
@@ -370,26 +383,26 @@ def add_to_trace(name: str, data: dict[str, Any]) -> None:
 @_or_else(None)
 def graph_value(key: str, config: RunnableConfig | None) -> Any:
     """A key of the running graph's state, whatever copy of that a hook was handed."""
-    return (config["configurable"] if config else _configurable())["__pregel_read"](key)
+    return (config["configurable"] if config else _configurable())[_READ](key)
 
 
 @_or_else(None)
 def write_first(key: str, value: object) -> None:
     """Write to the state ahead of whatever the running node gives."""
-    _configurable()["__pregel_send"]([(key, value)])
+    _configurable()[_SEND]([(key, value)])
 
 
 @_or_else((0, 0))
 def graph_steps() -> tuple[int, int]:
     """The number of the running step, and that of the last one that the limit allows."""
-    scratchpad = _configurable()["__pregel_scratchpad"]
+    scratchpad = _configurable()[_SCRATCHPAD]
     return scratchpad.step, scratchpad.stop - 1
 
 
 @_or_else(None)
 def checkpoints_being_stored() -> list[Any] | None:
     """The future of the last checkpoint, if the run goes on without waiting for it."""
-    loop = _configurable()["__pregel_call"].keywords["schedule_task"].__self__
+    loop = _configurable()[_CALL].keywords["schedule_task"].__self__
     is_in_background = loop.checkpointer is not None and loop.durability == "async"
     # A run that has just resumed from a checkpoint has yet to store one.
     has_stored = loop.step > loop.stop - loop.config["recursion_limit"] - 1

@@ -37,12 +37,31 @@ _CHARACTERS_PER_TOKEN = 4
 
 
 def call(name: str, /, **arguments: Any) -> ToolCall:
-    """Write a tool call for a script. It gets a new id each time that it is played."""
+    """Write a tool call for a script. It gets a new id each time that it is played.
+
+    Args:
+        name: The tool's name.
+        **arguments: Its arguments.
+
+    Example:
+        ```python
+        ScriptedChatModel([[call("refund", order="A1"), call("return_direct", reply="Refunded.")]])
+        ```
+    """
     return ToolCall(name=name, args=arguments, id=None, type="tool_call")
 
 
 def chain(*steps: ToolCall) -> ToolCall:
-    """Write a `run_steps` call for a script, from a `call(...)` for each of its steps."""
+    """Write a `run_steps` call for a script.
+
+    Args:
+        *steps: A `call(...)` for each of its steps.
+
+    Example:
+        ```python
+        ScriptedChatModel([chain(call("read", path="a.txt"), call("send", body="{{1}}"))])
+        ```
+    """
     written = [
         {"tool": s["name"], "args": json.dumps(s["args"], ensure_ascii=False)} for s in steps
     ]
@@ -112,7 +131,7 @@ class ScriptedChatModel(BaseChatModel):
         self._steps, self._verdicts = iter(script), verdicts or {}
 
     def __deepcopy__(self, memo: dict[int, Any] | None = None) -> Self:
-        """Give a model that goes on from the same step, with a record of its own."""
+        """A model that goes on from the same step, with a record of its own."""
         copy = self.__copy__()
         with self._lock:
             self._steps, copy._steps = itertools.tee(self._steps)

@@ -99,7 +99,7 @@ class Folder:
     marks: _Marks
 
     def folded(self, messages: list[AnyMessage]) -> list[AnyMessage]:
-        """Give the messages to send: the same list, if there is nothing to fold."""
+        """The messages to send: the same list, if there is nothing to fold."""
         sent: list[AnyMessage] = []
         copied = 0
         for index in self._starts(messages):
@@ -115,14 +115,14 @@ class Folder:
         return [i for i in calling if self._chain_id(messages[i]) is not None]
 
     def _chain_id(self, message: AnyMessage) -> object:
-        """Give the chain that a message writes or is a step of."""
+        """The chain that a message writes or is a step of."""
         if not (self.options.chain and isinstance(message, AIMessage)):
             return None
         written = (call["id"] for call in chain_calls(message))
         return step_of(message).get("chain", next(written, None))
 
     def _continues(self, message: AnyMessage, earlier: AnyMessage) -> bool:
-        """Tell whether we made a message after the results of an earlier one."""
+        """Whether we made a message after the results of an earlier one."""
         chain = self._chain_id(message)
         return bool(step_of(message)) and chain is not None and chain == self._chain_id(earlier)
 
@@ -230,7 +230,7 @@ def step_heading(number: int, *tools: str, has_failed: bool = False) -> str:
 
 
 def not_run(left: Sequence[Step], stop: _Marks) -> list[str]:
-    """Give the line that names the steps that were left, if there are any."""
+    """The line that names the steps that were left, if there are any."""
     listed = ", ".join(f"step {step.number} ({step.tool})" for step in left)
     reason, tool = stop.get("reason", ""), stop.get("tool")
     why = _UNFILLED if tool and reason == Reason.PLACEHOLDER.code else _STOP_WORDING.get(reason)

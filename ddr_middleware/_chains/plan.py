@@ -187,7 +187,7 @@ def _check_references(step: Step, references: Sequence[Placeholder]) -> None:
 
 
 def _readings(name: str) -> list[str]:
-    """Give a name as it is written, then without each namespace, such as `functions.`."""
+    """A name as it is written, then without each namespace, such as `functions.`."""
     return [name, *(name[found.end() :] for found in _NAMESPACE_END.finditer(name, 0, 200))]
 
 

@@ -76,7 +76,7 @@ class _Folder:
         return [*parts, _LEFT_OUT.format(", ".join(left_out))] if left_out else parts
 
     def _following(self, call_id: str | None) -> Iterator[tuple[ToolCall, ToolMessage]]:
-        """Give a call's follow-ups that gave a result, each with its own right behind it."""
+        """A call's follow-ups that gave a result, each with its own right behind it."""
         for call in self._after.pop(call_id, ()):
             result = self._results[call["id"]]
             if result is not None and result.status != "error":

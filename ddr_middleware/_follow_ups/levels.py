@@ -60,7 +60,7 @@ class Level(Action):
 
 
 def next_level(round_: Round, options: Options) -> Level | Declined | None:
-    """Give the next level of follow-ups, or why none may be made, or `None` if none is due."""
+    """The next level of follow-ups, or why none may be made, or `None` if none is due."""
     sources = [receipt for receipt in round_.newest if receipt.tool in options.follow]
     if not sources or round_.was_read or _is_full(round_):
         return None
@@ -94,7 +94,7 @@ def _is_full(round_: Round) -> bool:
 def _of_one_rule(
     sources: Sequence[Receipt], made: set[_Key], room: int, round_: Round, options: Options
 ) -> dict[_Key, tuple[ToolCall, str]]:
-    """Give a rule's new calls, each with the id of the call that it follows: all, or none."""
+    """A rule's new calls, each with the id of the call that it follows: all, or none."""
     due: dict[_Key, tuple[ToolCall, str]] = {}
     for source in sources:
         if as_source(source, options):
@@ -160,7 +160,7 @@ def _spelt_out(filler: Filler, source: Receipt, options: Options) -> Iterator[di
 
 
 def _items(reference: Placeholder, source: Receipt) -> list[Placeholder] | None:
-    """Give a reference to each item that one means, or `None` if its list is not there."""
+    """A reference to each item that one means, or `None` if its list is not there."""
     if (head := list_path(reference)) is None:
         return [reference]
     items, tail = field(source.data, head), reference.path[len(head) + 1 :]

@@ -28,7 +28,7 @@ _FORM = (
 
 
 def checked_rules(follow: object, read_only: Collection[str]) -> dict[str, Rule]:
-    """Give a copy of the `follow` option.
+    """A copy of the `follow` option.
 
     Raises:
         ValueError: If a rule is malformed, or names a tool outside `read_only`.
@@ -49,7 +49,7 @@ def checked_rules(follow: object, read_only: Collection[str]) -> dict[str, Rule]
 def checked_call(
     tool: str, given: object, read_only: Collection[str]
 ) -> tuple[str, dict[str, Any]]:
-    """Give the name and the arguments of a call that a tool's rule gave.
+    """The name and the arguments of a call that a tool's rule gave.
 
     Raises:
         ValueError: If it is malformed, or names a tool outside `read_only`.
@@ -83,7 +83,7 @@ def warn_of_idle_rules(offered: Iterable[Tool], options: Options) -> None:
 
 
 def list_path(reference: Placeholder) -> tuple[str, ...] | None:
-    """Give the path to the list whose every item a reference means, if it has a `*`."""
+    """The path to the list whose every item a reference means, if it has a `*`."""
     path = reference.path
     return path[: path.index(EVERY_ITEM)] if EVERY_ITEM in path else None
 

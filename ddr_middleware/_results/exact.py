@@ -41,7 +41,7 @@ def field_argument(data: object, schema: Schema) -> object:
 
 
 def is_storable(arguments: object) -> bool:
-    """Tell whether arguments are plain JSON that a checkpointer can store."""
+    """Whether arguments are plain JSON that a checkpointer can store."""
     try:
         json.dumps(arguments, ensure_ascii=False, allow_nan=False).encode()
     except (TypeError, ValueError, RecursionError):

@@ -79,7 +79,7 @@ def is_json(text: str) -> bool:
 
 
 def is_repr(text: str) -> bool:
-    """Tell whether a text is wholly Python's print of an object, which is no answer for a user."""
+    """Whether a text is wholly Python's print of an object, which is no answer for a user."""
     if is_printed_document(text):
         return True
     if text[-1:].isspace():  # As a file does, and no repr.

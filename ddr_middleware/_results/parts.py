@@ -26,7 +26,7 @@ def headed(heading: str, parts: Sequence[Part]) -> list[Part]:
 
 
 def joined(parts: Sequence[Part]) -> str | list[Part]:
-    """Give one text, or blocks if some part is not text."""
+    """One text, or blocks if some part is not text."""
     if all(isinstance(part, str) for part in parts):
         return SEPARATOR.join(map(str, parts))
     blocks: list[Part] = []

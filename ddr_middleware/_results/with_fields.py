@@ -12,7 +12,6 @@ from langchain_core.tools import BaseTool
 from pydantic import BaseModel, RootModel
 
 from ddr_middleware import _upstream
-from ddr_middleware._options import require
 from ddr_middleware._results.schemas import alternatives
 from ddr_middleware._stored import ARTIFACT_PATH_KEY
 
@@ -28,16 +27,19 @@ _LISTED = re.compile(rf"{FIELDS_HEADING}.*\Z")
 
 
 def with_fields(tool: _Tool, fields: Sequence[str] | None = None) -> _Tool:
-    """Give a copy of a tool whose description ends with the fields of its output.
+    """Copy a tool, and end the copy's description with the fields of its output.
 
     The model can then write `{{1.price}}` in a reply or a chain. Every request pays for the list,
     so name the few fields that it needs. If the tool keeps its data in the artifact, the copy's
-    fields are read from there, and redaction does not cover artifacts.
+    fields are read from there, as long as no middleware has changed the result's text.
 
     Args:
         tool: The tool, which is not changed.
         fields: The paths to list, such as `["id", "items.0.price"]`. By default, all that the
             tool's return annotation or its MCP output schema declares, up to 40.
+
+    Returns:
+        The copy, to give to the agent in the tool's place.
 
     Example:
         ```python
@@ -47,14 +49,16 @@ def with_fields(tool: _Tool, fields: Sequence[str] | None = None) -> _Tool:
     Raises:
         ValueError: If nothing says which fields the output has.
     """
-    require("tool", tool, isinstance(tool, BaseTool), "a LangChain tool, as @tool makes one")
+    if not isinstance(tool, BaseTool):
+        raise ValueError(f"`tool` must be a LangChain tool, as @tool makes one; got {tool!r}.")
     description = tool.description
     if fields is None:
         fields = list(islice(dict.fromkeys(filter(None, _declared(tool))), _MAX_FIELDS))
     else:
         is_list = isinstance(fields, Sequence) and not isinstance(fields, str) and fields
-        is_valid = is_list and all(isinstance(f, str) and _PATH.fullmatch(f) for f in fields)
-        require("fields", fields, is_valid, "a list of paths, such as ['id', 'items.0.price']")
+        if not (is_list and all(isinstance(f, str) and _PATH.fullmatch(f) for f in fields)):
+            accepted = "a list of paths, such as ['id', 'items.0.price']"
+            raise ValueError(f"`fields` must be {accepted}; got {fields!r}.")
         description = _LISTED.sub("", description)
     if not fields:
         raise ValueError(
@@ -74,7 +78,7 @@ def with_fields(tool: _Tool, fields: Sequence[str] | None = None) -> _Tool:
 
 
 def _artifact_path(tool: BaseTool) -> _Path | None:
-    """Give where the output's fields start in the artifact, if they are there."""
+    """Where the output's fields start in the artifact, if they are there."""
     if _upstream.mcp_output_schema(tool):
         return _upstream.MCP_ARTIFACT_PATH
     # An MCP tool with no schema need not send structured content, so its text is read.
@@ -87,8 +91,7 @@ def _declared(tool: BaseTool) -> Iterator[str]:
         return map(str, listed)
     if schema := _upstream.mcp_output_schema(tool):
         return map(".".join, _schema_paths(schema, schema, ()))
-    function = getattr(tool, "func", None) or getattr(tool, "coroutine", None) or tool._run
-    hint = _hints(function, tool.name).get("return")
+    hint = _hints(_upstream.function_of(tool), tool.name).get("return")
     if tool.response_format == "content_and_artifact":
         hint = typing.get_args(hint)[-1] if typing.get_args(hint) else None
     return map(".".join, _hint_paths(hint, (), ()))
@@ -116,7 +119,7 @@ def _hint_paths(hint: Any, path: _Path, within: tuple[Any, ...]) -> Iterator[_Pa
 
 
 def _members(kind: type) -> dict[str, Any]:
-    """Give the fields that an object of this class prints."""
+    """The fields that an object of this class prints."""
     if issubclass(kind, BaseModel):
         fields = {n: f.annotation for n, f in kind.model_fields.items() if f.repr}
         return fields | {n: f.return_type for n, f in kind.model_computed_fields.items() if f.repr}

@@ -18,6 +18,7 @@ class RunNotes(dict[str, Any]):
     """What our hooks have seen in this run. To whatever prints or copies the state, it is empty.
 
     Attributes:
+        is_detached: Whether the run's own notes could not be found, so these last for nothing.
         issued: The ids of the messages with calls that were written in this run.
         results: By message id and call id, the results that were no error, as the tools gave them
             and with our markers. Other middleware may redact a result, or build it anew.
@@ -31,7 +32,8 @@ class RunNotes(dict[str, Any]):
         loses_follow_ups: Whether a trimmer or a summary has cut some off before they were read.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, *, is_detached: bool = False) -> None:
+        self.is_detached = is_detached
         self.issued: set[str | None] = set()
         self.results: dict[str | None, dict[str | None, ToolMessage]] = {}
         self.answered: set[str] = set()
@@ -61,7 +63,7 @@ class RunNotes(dict[str, Any]):
 
 
 class _RunChannel(UntrackedValue[dict[str, Any]]):
-    """Gives each run notes of its own, which no checkpoint holds and no node can replace."""
+    """Makes fresh notes for each run, which no checkpoint holds and no node can replace."""
 
     def from_checkpoint(self, checkpoint: dict[str, Any]) -> Self:
         channel = super().from_checkpoint(checkpoint)
@@ -98,6 +100,6 @@ class DirectReturnState(AgentState[Any]):
 
 
 def run_notes(config: RunnableConfig | None = None) -> RunNotes:
-    """Give the running graph's notes. Outer middleware may hand us any state that it likes."""
+    """The running graph's notes. Outer middleware may hand us any state that it likes."""
     notes = _upstream.graph_value(RUN_KEY, config)
-    return notes if isinstance(notes, RunNotes) else RunNotes()
+    return notes if isinstance(notes, RunNotes) else RunNotes(is_detached=True)

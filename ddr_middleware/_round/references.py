@@ -55,7 +55,7 @@ class Filler:
         self._wrapping = 0 if arguments is step.args else 1  # A dispatcher nests the arguments.
 
     def call(self, receipts: Mapping[int, Receipt], written: dict[str, Any]) -> ToolCall:
-        """Give the step's call: these arguments, with the records' outputs, by their numbers.
+        """The step's call: these arguments, with the receipts' outputs, by their numbers.
 
         Raises:
             UnusableReferenceError: If a reference has no exact value, or is unsafe where it is.

@@ -34,6 +34,8 @@ def read_request(request: ModelRequest[Any], options: Options) -> Round | None:
     ):
         return None
     notes = run_notes()
+    if notes.is_detached and request.runtime and request.runtime.execution_info:
+        return None  # LangGraph has changed, and we cannot tell what ran.
     round_ = read_round(messages, options, witness=partial(_witnessed, request, notes))
     if round_ is None:
         return None

@@ -110,7 +110,7 @@ def _harmless_if_unasked(request: ToolCallRequest) -> Iterator[None]:
 
 
 def _refusal(request: ToolCallRequest, options: Options) -> ToolMessage | None:
-    """Give the error that stands in for a call which must not run."""
+    """The error that stands in for a call which must not run."""
     call = request.tool_call
     problem = None
     if options.is_chain(call["name"]):

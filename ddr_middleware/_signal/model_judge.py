@@ -46,7 +46,7 @@ class ModelJudge(SyncAndAsyncDecide):
         self._model = chat_model(model)
 
     def __call__(self, round_: ToolRound, /) -> bool:
-        """Tell whether the round should be returned."""
+        """Whether the round should be returned."""
         return finish(self._judge(round_, Mode.SYNC))
 
     async def acall(self, round_: ToolRound, /) -> bool:

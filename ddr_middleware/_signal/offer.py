@@ -73,7 +73,7 @@ class ArgumentTrigger:
         return self._options.may_end_turn(name) and not self._options.is_chain(name)
 
     def is_widened(self, tool: Tool | None) -> bool:
-        """Tell whether the trigger's arguments in a call to a tool are ours, and not its own."""
+        """Whether the trigger's arguments in a call to a tool are ours, and not its own."""
         return isinstance(tool, BaseTool) and self._widened(tool) is not None
 
     def strip(self, request: ToolCallRequest) -> ToolCallRequest:

@@ -11,7 +11,7 @@ from ddr_middleware._results.schemas import alternatives
 
 
 def structured(text: str, response_format: object) -> tuple[str, object] | None:
-    """Give the output as JSON and as the schema's value, or `None` if it is not valid for it."""
+    """The output as JSON and as the schema's value, or `None` if it is not valid for it."""
     try:
         data = read(text)
         if not isinstance(data, dict):
@@ -59,7 +59,7 @@ def _is_declared(given: object, node: object, root: dict[str, Any]) -> bool:
 
 
 def _is_kept(given: object, kept: object) -> bool:
-    """Tell whether validation dropped no field. One that it drops may be what went wrong."""
+    """Whether validation dropped no field. One that it drops may be what went wrong."""
     if isinstance(given, dict):
         return isinstance(kept, dict) and all(
             key in kept and _is_kept(item, kept[key]) for key, item in given.items()

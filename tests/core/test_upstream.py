@@ -1,0 +1,117 @@
+"""Each piece of another package's private API is taken away, and the run still ends well."""
+
+import subprocess
+import sys
+import types
+
+import pytest
+from langchain.agents.middleware import ToolCallLimitMiddleware, wrap_model_call
+from langchain_core.messages import trim_messages
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.pregel import _algo
+
+from ddr_middleware import _upstream
+from ddr_middleware.testing import call, chain
+from tests.support.agents import (
+    THREAD,
+    AroundTools,
+    build,
+    chained,
+    direct_answer,
+    giving,
+    reply,
+    steps_made,
+    went_to_model,
+    why_declined,
+)
+from tests.support.shop import FIND, results_read, shop
+
+REFUND = [call("act"), reply("Refunded.")]
+PRIVATE_MODULES = ["langchain_core.tracers._streaming", "langgraph.prebuilt.tool_node"]
+
+
+def refunding(**arguments):
+    return build(REFUND, tools=[giving("Refund R7 is on its way.")], **arguments)[0]
+
+
+def hide(monkeypatch, module):
+    """Those who have imported it go on working, and a new import finds nothing in it."""
+    monkeypatch.setitem(sys.modules, module, types.ModuleType(module))
+
+
+def test_with_nothing_taken_away_the_reply_is_said(run):
+    assert direct_answer(run(refunding())) == "Refunded."
+
+
+def test_the_import_needs_none_of_it():
+    program = f"""
+import sys, types
+import langchain.agents, langchain.chat_models
+from langchain.agents.middleware import ToolCallLimitMiddleware
+sys.modules.update({{name: types.ModuleType(name) for name in {PRIVATE_MODULES}}})
+del ToolCallLimitMiddleware._matches_tool_filter
+import ddr_middleware
+print(ddr_middleware.DirectReturnMiddleware().name)
+"""
+    output = subprocess.check_output([sys.executable, "-c", program], text=True)
+    assert output.strip() == "DirectReturnMiddleware"
+
+
+@pytest.mark.parametrize("key", ["_SCRATCHPAD", "_READ"])
+def test_without_a_key_of_langgraphs(run, monkeypatch, key):
+    monkeypatch.setattr(_upstream, key, "renamed")
+    assert went_to_model(run(refunding()))
+
+
+def test_without_the_counter_of_interrupts(run, monkeypatch):
+    monkeypatch.setattr(_algo, "LazyAtomicCounter", lambda: iter(range(99)).__next__)
+    assert why_declined(run(refunding())) == "reviewed"
+
+
+@pytest.mark.parametrize("module", list(_upstream._INNERMOST))
+def test_without_the_places_where_langchain_runs_the_model_or_a_tool(run, monkeypatch, module):
+    monkeypatch.setitem(_upstream._INNERMOST, module, ("renamed",))
+    assert went_to_model(run(refunding()))
+
+
+def test_without_the_class_of_streaming_handlers(run, monkeypatch):
+    hide(monkeypatch, PRIVATE_MODULES[0])
+    assert why_declined(run(refunding())) == "unchecked"
+
+
+def test_without_the_tool_nodes_helper_a_watched_call_still_runs(run, monkeypatch):
+    hide(monkeypatch, PRIVATE_MODULES[1])
+    assert direct_answer(run(refunding(after=[AroundTools(lambda r: r)]))) == "Refunded."
+
+
+def test_without_its_error_a_follow_up_raises_as_the_models_own_call_would(run, monkeypatch):
+    hide(monkeypatch, PRIVATE_MODULES[1])
+    follow = {"find_user": {"get_order": {"order_id": "lost"}}}
+    with pytest.raises(ConnectionError):
+        run(shop(FIND, options={"follow": follow})[0])
+
+
+def test_without_the_pending_checkpoint_no_step_acts(run, monkeypatch):
+    monkeypatch.setattr(_upstream, "_CALL", "renamed")
+    agent, _ = chained(chain(*REFUND), tools=[giving("OK")], checkpointer=InMemorySaver())
+    state = run(agent, "Go", THREAD)
+    assert (steps_made(state), why_declined(state)) == ([], "unsaved")
+
+
+def test_without_the_limits_filter_the_signal_is_counted(run, monkeypatch):
+    agent = refunding(before=[ToolCallLimitMiddleware(run_limit=1)])
+    unwrapped = ToolCallLimitMiddleware._matches_tool_filter.__wrapped__
+    monkeypatch.setattr(ToolCallLimitMiddleware, "_matches_tool_filter", unwrapped)
+    assert went_to_model(run(agent))
+
+
+def test_without_the_early_write_the_model_still_gets_its_question(monkeypatch):
+    @wrap_model_call
+    def trims(request, handler):
+        kept = trim_messages(request.messages, max_tokens=4, token_counter=len, start_on="human")
+        return handler(request.override(messages=kept))
+
+    monkeypatch.setattr(_upstream, "_SEND", "renamed")
+    agent, model = shop(FIND, before=[trims])
+    assert went_to_model(agent.invoke({"messages": "Go"}))
+    assert (model.requests[-1].messages[0].text, results_read(model)) == ("Go", ["u7"])
