@@ -9,9 +9,9 @@ from langchain_core.globals import set_llm_cache
 from langchain_core.messages import AIMessage
 from pydantic import BaseModel
 
-from ddr_middleware import DirectReturnMiddleware
+from ddr_middleware import DirectReturnMiddleware, is_direct_return
 from ddr_middleware.testing import ScriptedChatModel, call, chain
-from tests.support.agents import call_ids, echo, reply, says
+from tests.support.agents import SIGNAL, call_ids, echo, reply, says
 
 
 def test_it_plays_each_kind_of_step_and_records_the_requests(run):
@@ -151,3 +151,82 @@ def test_two_calls_stream_one_after_the_other():
     chunks = ScriptedChatModel([[says("a"), says("b")]]).stream("Go")
     indexes = [[part["index"] for part in chunk.tool_call_chunks] for chunk in chunks]
     assert indexes == [[0], [0], [1], [1], []]
+
+
+def checking(*script, **options):
+    model = ScriptedChatModel(script, **options)
+    return create_agent(model, [echo], middleware=[DirectReturnMiddleware()]), model
+
+
+def is_said(run, output, ending=None, **options):
+    agent, _ = checking([says(output), ending or reply("Done.")], "No.", **options)
+    return is_direct_return(run(agent)["messages"][-1])
+
+
+def test_a_check_uses_no_step_and_is_listed_apart_from_the_requests(run):
+    agent, model = checking([says("Booked."), reply("Done.")], "Next.", verdicts={"echo": "done"})
+    assert [run(agent)["messages"][-1].text for _ in range(2)] == ["Done.", "Next."]
+    [check] = model.checks
+    assert (len(model.requests), check.tool_names) == (2, [])
+    assert "Booked." in check.messages[-1].text
+
+
+@pytest.mark.parametrize(
+    ("verdicts", "said"),
+    [
+        ({"echo": "done"}, True),
+        ({"*": "done"}, True),
+        ({"*": "done", "echo": "no"}, False),
+        ({"echo": "lookup"}, False),
+        ({"echo": {"verdict": "done", "incidental": ["id"]}}, True),
+        ({"echo": {"verdict": "done"}}, True),
+        ({"other": "done"}, False),
+        (lambda made, text: "done" if made["args"]["output"] == text else "no", True),
+        (lambda made, text: None, False),
+    ],
+)
+def test_verdicts_are_a_dict_by_tool_or_a_function(run, verdicts, said):
+    assert is_said(run, "Booked.", verdicts=verdicts) == said
+
+
+def test_a_tool_with_no_verdict_is_judged_as_if_there_were_no_checker(run):
+    assert is_said(run, None)
+    assert is_said(run, {"city": "Oban"}, SIGNAL)
+    assert not is_said(run, "Booked.")
+
+
+def test_and_so_a_silent_result_vouches_for_no_later_one(run):
+    agent, _ = checking(*([says(o), reply("Done.")] for o in (None, "Booked.")), "No.")
+    assert [run(agent)["messages"][-1].text for _ in range(2)] == ["Done.", "No."]
+
+
+@pytest.mark.parametrize("verdict", ["done", "lookup", "no"])
+def test_all_but_no_means_that_a_record_is_fit(run, verdict):
+    assert is_said(run, {"city": "Oban"}, SIGNAL, verdicts={"echo": verdict}) == (verdict != "no")
+
+
+def test_a_verdicts_function_never_sees_the_checkers_own_test(run):
+    seen = []
+    assert is_said(run, "Booked.", verdicts=lambda made, text: seen.append(text) or "done")
+    assert seen == ["Booked."]
+
+
+def test_a_script_that_runs_out_for_want_of_a_verdict_names_verdicts(run):
+    with pytest.raises(AssertionError, match=r"script ran out.*verdicts=\{'echo': 'done'\}"):
+        run(checking([says("Booked."), reply("Done.")])[0])
+
+
+@pytest.mark.parametrize(
+    "verdicts",
+    [
+        "done",
+        ["echo"],
+        {"echo": True},
+        {"echo": "yes"},
+        {"echo": {"incidental": []}},
+        {"echo": {"verdict": "done", "incidental": "id"}},
+    ],
+)
+def test_a_wrong_verdict_fails_in_the_constructor(verdicts):
+    with pytest.raises(ValueError, match=r"verdict.* must be"):
+        ScriptedChatModel([], verdicts=verdicts)

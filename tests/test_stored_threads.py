@@ -8,7 +8,7 @@ from langgraph.types import Command
 
 from ddr_middleware import is_direct_return
 from ddr_middleware.testing import ScriptedChatModel, call
-from tests.fixtures import chained_threads, followed_threads
+from tests.fixtures import chained_threads, checked_threads, followed_threads
 from tests.fixtures.stored_threads import (
     FOLDER,
     NEXT_REQUESTS,
@@ -16,6 +16,7 @@ from tests.fixtures.stored_threads import (
     THREAD,
     TURNS,
     build,
+    dump,
     load,
     next_request,
     play,
@@ -133,7 +134,8 @@ def test_stored_chains_are_sent_as_that_release_sent_them(chains, name):
 
 
 def test_a_chain_that_was_paused_for_review_goes_on_with_no_model_call(chains, run):
-    agent = chained_threads.build(load(chains["paused"]), ScriptedChatModel([]), review=True)
+    model = ScriptedChatModel([], verdicts=chained_threads.VERDICTS)
+    agent = chained_threads.build(load(chains["paused"]), model, review=True)
 
     messages = run(agent, Command(resume={"decisions": [{"type": "approve"}]}), THREAD)["messages"]
 
@@ -165,18 +167,80 @@ def test_follow_ups_that_were_paused_for_review_go_on_with_no_model_call(followe
     assert model.requests[0].messages[-1].text.count("Also called") == 3
 
 
-def test_some_release_holds_everything_that_is_stored_today():
+CHECKED = {p.stem: json.loads(p.read_bytes()) for p in sorted(FOLDER.glob("checked/*.json"))}
+
+
+@pytest.fixture(scope="module")
+def checked_today():
+    return checked_threads.threads()
+
+
+@pytest.fixture(params=[*CHECKED, "today"])
+def checked(request, checked_today):
+    return CHECKED.get(request.param) or {name: dump(s) for name, s in checked_today.items()}
+
+
+@pytest.mark.parametrize("name", NEXT_REQUESTS)
+@pytest.mark.parametrize("version", CHECKED)
+def test_stored_checks_are_sent_as_that_release_sent_them(version, name):
+    release = CHECKED[version]
+
+    sent = next_request(load(release["finished"]), checked_threads.build, **NEXT_REQUESTS[name])
+
+    assert sent == release["next requests"][name]
+
+
+def test_a_thread_that_went_on_without_our_tools_still_does(checked):
+    sent = next_request(load(checked["without our tools"]), checked_threads.build)
+
+    assert [json.loads(tool)["name"] for tool in sent["tools"]] == ["reserve", "guest", "pay"]
+
+
+def test_a_stopped_chain_takes_a_field_from_a_stored_artifact_and_checks_on(checked, run):
+    model = checked_threads.scripted([])
+
+    state = run(checked_threads.build(load(checked["stopped in a chain"]), model), None, THREAD)
+
+    assert [m.text for m in state["messages"][-2:]] == ["Room 4 is yours.", "Reserved."]
+    assert len(model.checks) == 2
+
+
+def test_a_stored_call_is_still_known_to_have_been_resumed(checked, run):
+    saver = load(checked["stopped after a resumed call"])
+
+    last = run(checked_threads.build(saver, ScriptedChatModel(["5."])), None, THREAD)["messages"][
+        -1
+    ]
+
+    assert last.response_metadata["direct_return_declined"]["reason"] == "reviewed"
+
+
+def layout(*savers):
+    """The keys of the state and of the messages, with the shape of what each holds."""
+    states = list(map(stored_values, savers))
+    return set().union(*states) | {
+        (message.type, key, tuple(value) if isinstance(value, dict) else type(value))
+        for values in states
+        for message in values["messages"]
+        for key, value in (message.additional_kwargs | message.response_metadata).items()
+    }
+
+
+def test_the_checked_threads_hold_every_key_that_came_with_checks(checked):
+    savers = (load(thread) for name, thread in checked.items() if name != "next requests")
+    keys = {each if isinstance(each, str) else each[1] for each in layout(*savers)}
+
+    new = ("check", "resumed", "text_sum", "unoffered", "step_confirmed", "uncounted")
+    assert {f"direct_return_{name}" for name in new} <= keys
+
+
+def test_some_release_holds_everything_that_is_stored_today(checked_today):
     """If this fails, the stored format changed: see tests/fixtures/stored_threads.py."""
-
-    def layout(saver):
-        values = stored_values(saver)
-        return set(values) | {
-            (message.type, key, tuple(value) if isinstance(value, dict) else type(value))
-            for message in values["messages"]
-            for key, value in (message.additional_kwargs | message.response_metadata).items()
-        }
-
     today = layout(play(TURNS))
 
     assert ("ai", "direct_return_shadow", ("trigger", "tool_call_ids")) in today
     assert any(today <= layout(load(release["finished"])) for release in RELEASES.values())
+    assert any(
+        layout(*checked_today.values()) <= layout(*(load(release[name]) for name in checked_today))
+        for release in CHECKED.values()
+    )

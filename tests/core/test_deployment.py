@@ -90,9 +90,8 @@ def test_an_instance_that_has_run_can_be_pickled(run, clone):
     assert direct_answer(run(with_middleware(clone(middleware), script=script))) == "a"
 
 
-@pytest.mark.parametrize("calls_super", [False, True])
 @pytest.mark.parametrize("output", ["a", "changed"])
-def test_a_subclass_may_have_its_own_tool_hook(run, calls_super, output):
+def test_a_subclass_may_have_its_own_tool_hook(run, output):
     seen = []
 
     def changed(request):
@@ -101,14 +100,10 @@ def test_a_subclass_may_have_its_own_tool_hook(run, calls_super, output):
 
     class Mine(DirectReturnMiddleware):
         def wrap_tool_call(self, request, handler):
-            if calls_super:
-                return super().wrap_tool_call(request, lambda inner: handler(changed(inner)))
-            return handler(changed(request))
+            return super().wrap_tool_call(request, lambda inner: handler(changed(inner)))
 
         async def awrap_tool_call(self, request, handler):
-            if calls_super:
-                return await super().awrap_tool_call(request, lambda inner: handler(changed(inner)))
-            return await handler(changed(request))
+            return await super().awrap_tool_call(request, lambda inner: handler(changed(inner)))
 
     schema = {"type": "object", "properties": {"text": {"type": "string"}}}
     keep = tool("keep", description="Keep.", args_schema=schema)(lambda **given: seen.append(given))
@@ -128,3 +123,11 @@ def test_a_direct_result_needs_an_id():
     assert isinstance(direct_result("a", tool_call_id="1"), ToolMessage)
     with pytest.raises(ValueError, match="`tool_call_id` is None"):
         direct_result("a", tool_call_id=None)
+
+
+def test_each_agent_that_shares_an_instance_has_its_tools_compared(run, caplog):
+    shared = DirectReturnMiddleware(allow=["echo", "refnud"])
+    run(with_middleware(shared, script=[]))
+    assert caplog.records == []
+    run(with_middleware(shared, script=[], tools=[giving("OK", "refund")]))
+    assert caplog.text.count("Did you mean 'refund'?") == 1

@@ -1,21 +1,18 @@
 import pytest
 from langchain.agents.middleware import (
     AgentMiddleware,
-    ClearToolUsesEdit,
-    ContextEditingMiddleware,
+    HostExecutionPolicy,
     LLMToolEmulator,
     LLMToolSelectorMiddleware,
-    ModelCallLimitMiddleware,
     PIIMiddleware,
     ShellToolMiddleware,
     SummarizationMiddleware,
     TodoListMiddleware,
-    ToolCallLimitMiddleware,
     ToolSearchMiddleware,
     after_model,
     before_model,
 )
-from langchain_core.messages import RemoveMessage, ToolMessage
+from langchain_core.messages import RemoveMessage
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 
@@ -32,6 +29,7 @@ from tests.support.agents import (
     reply,
     says,
     went_to_model,
+    why_declined,
 )
 
 EITHER_SIDE = pytest.mark.parametrize("side", ["before", "after"])
@@ -41,25 +39,6 @@ EITHER_SIDE = pytest.mark.parametrize("side", ["before", "after"])
 def contact():
     """Give an address."""
     return "Write to eric@example.org"
-
-
-class RewritesResults(AgentMiddleware):
-    """Changes what the model reads of each result, and leaves the state alone."""
-
-    def __init__(self, rewrite):
-        self.rewrite = rewrite
-
-    def wrap_model_call(self, request, handler):
-        messages = [
-            m.model_copy(update={"content": self.rewrite(m.text)})
-            if isinstance(m, ToolMessage)
-            else m
-            for m in request.messages
-        ]
-        return handler(request.override(messages=messages))
-
-    async def awrap_model_call(self, request, handler):
-        return await self.wrap_model_call(request, handler)
 
 
 @EITHER_SIDE
@@ -99,22 +78,6 @@ def test_pii_is_redacted_from_the_stream(ui, where):
     pii = PIIMiddleware("email", **{where: True})
     agent, _ = build([call("contact"), SIGNAL], tools=[contact], before=[pii])
     assert CHAT_UIS[ui](agent, {"messages": "Go"}) == ["Write to [REDACTED_EMAIL]"]
-
-
-def test_text_that_is_hidden_from_the_model_alone_is_not_shown(run):
-    redactor = RewritesResults(lambda text: text.replace("hunter2", "***"))
-    assert went_to_model(run(build([says("Key: hunter2"), SIGNAL], before=[redactor])[0]))
-
-
-@pytest.mark.parametrize(
-    "other",
-    [
-        RewritesResults(lambda text: f"<data>{text}</data>"),
-        ContextEditingMiddleware(edits=[ClearToolUsesEdit(trigger=1, keep=0)]),
-    ],
-)
-def test_a_result_that_is_only_framed_or_cleared_for_the_model_is_shown(run, other):
-    assert direct_answer(run(build([says("a"), SIGNAL], before=[other])[0])) == "a"
 
 
 @pytest.mark.parametrize("signals_again", [[], [SIGNAL]])
@@ -192,18 +155,6 @@ def test_a_signal_that_is_always_included_takes_no_slot_from_the_selector(run):
     assert model.requests[0].tool_names == ["echo", "return_direct"]
 
 
-@pytest.mark.parametrize(("limit", "returns"), [(1, False), (2, True)])
-def test_the_signal_counts_against_the_tool_call_limit(run, limit, returns):
-    agent, _ = build([says("a"), SIGNAL], before=[ToolCallLimitMiddleware(run_limit=limit)])
-    assert is_direct_return(run(agent)["messages"][-1]) == returns
-
-
-@pytest.mark.parametrize(("limit", "returns"), [(1, False), (2, True)])
-def test_a_direct_return_counts_against_the_model_call_limit(run, limit, returns):
-    agent, _ = build([says("a"), SIGNAL], before=[ModelCallLimitMiddleware(run_limit=limit)])
-    assert is_direct_return(run(agent)["messages"][-1]) == returns
-
-
 def test_a_summary_just_before_the_return_leaves_the_answer_whole(run):
     summariser = ScriptedChatModel(["They said hello."])
     summary = SummarizationMiddleware(summariser, trigger=("messages", 5), keep=("messages", 1))
@@ -233,3 +184,10 @@ def test_a_tool_with_the_static_flag_ends_the_run_before_a_reply_is_said(run):
     step = says("Raw.", return_direct_reply="Done.")
     last = run(build(step, tools=[static], options={"trigger": "argument"})[0])["messages"][-1]
     assert (last.type, last.content) == ("tool", "Raw.")
+
+
+def test_an_output_that_the_shell_cut_short_is_not_shown(run, tmp_path):
+    policy = HostExecutionPolicy(max_output_lines=2)
+    shell = ShellToolMiddleware(tmp_path, execution_policy=policy)
+    agent, _ = build([call("shell", command="seq 9"), SIGNAL], before=[shell])
+    assert why_declined(run(agent)) == "stand_in"

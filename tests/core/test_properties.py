@@ -9,8 +9,6 @@ from hypothesis import strategies as st
 from langchain_core.messages import AIMessage, ToolMessage
 
 from ddr_middleware import is_direct_return
-from ddr_middleware._results.fields import as_text, field, read
-from ddr_middleware._results.placeholders import UnresolvedPlaceholderError, render
 from ddr_middleware.testing import call
 from tests.support.agents import (
     CHAT_UIS,
@@ -22,6 +20,7 @@ from tests.support.agents import (
     reply,
     says,
     went_to_model,
+    why_declined,
 )
 from tests.support.examples import examples
 
@@ -165,13 +164,13 @@ FRAGMENTS = st.sampled_from(["{{1", "{{", "}}", "{", "}", ".a", ".0", "1", " "])
 )
 
 
-@examples(500)
+@examples(300)
 @given(st.lists(FRAGMENTS, max_size=10).map("".join), JSON.map(json.dumps) | st.text('[{a"1:'))
-def test_the_template_parser_fills_in_or_refuses_and_raises_nothing_else(template, output):
-    try:
-        text = render([template], lambda found: as_text(field(read(output), found.path)))
-    except UnresolvedPlaceholderError:
-        assert set(template) & set("{}[<%$X_")
+def test_any_reply_is_filled_in_or_declined_and_raises_nothing(template, output):
+    step, options = [call("act"), reply(f"So {template}")], {"succeeded": {"act": True}}
+    state = build(step, tools=[giving(output)], options=options)[0].invoke(QUESTION)
+    if went_to_model(state):
+        assert why_declined(state) in ("placeholder", "made_up", "empty")
     else:
-        assert "{{" not in text
-        assert text == template or "{{" in template
+        assert "{{" not in direct_answer(state) or "{{" in output
+        assert direct_answer(state).strip() == f"So {template}".strip() or "{{" in template

@@ -6,6 +6,7 @@ import itertools
 from langchain.agents import create_agent
 from langchain.agents.middleware import AgentMiddleware
 from langchain.tools import ToolRuntime
+from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage, AIMessageChunk, ToolMessage
 from langchain_core.tools import StructuredTool, tool
 
@@ -63,6 +64,49 @@ class AroundTools(AgentMiddleware):
         return changed if isinstance(changed, ToolMessage) else await handler(changed)
 
 
+class AroundModel(AgentMiddleware):
+    """Puts a function's request in the place of each request to the model."""
+
+    def __init__(self, change):
+        self.change = change
+
+    def wrap_model_call(self, request, handler):
+        return handler(self.change(request))
+
+    async def awrap_model_call(self, request, handler):
+        return await handler(self.change(request))
+
+
+def rewriting_results(rewrite):
+    """Middleware that changes what the model reads of each result, and leaves the state alone."""
+
+    def rewritten(message):
+        is_result = isinstance(message, ToolMessage)
+        return (
+            message.model_copy(update={"content": rewrite(message.text)}) if is_result else message
+        )
+
+    return AroundModel(lambda r: r.override(messages=list(map(rewritten, r.messages))))
+
+
+class Events(BaseCallbackHandler):
+    def __init__(self):
+        self.seen = []
+
+    def on_custom_event(self, name, data, **_):
+        assert name == "direct_return"
+        self.seen.append(data)
+
+
+def model_runs(runs):
+    return sum((run.run_type in ("llm", "chat_model")) + model_runs(run.child_runs) for run in runs)
+
+
+def doubting(*texts):
+    """Verdicts that refuse a result with any of these texts in it, and pass all others."""
+    return lambda made, result: "no" if any(text in result for text in texts) else "done"
+
+
 def says(output, **arguments):
     return call("echo", output=output, **arguments)
 
@@ -84,7 +128,7 @@ def build(*script, tools=None, before=(), after=(), options=None, verdicts=DONE,
 
 
 def direct_answer(state):
-    """Give the text of the last message, which must be a direct return."""
+    """The text of the last message, which must be a direct return."""
     assert is_direct_return(state["messages"][-1]), state["messages"][-1]
     return state["messages"][-1].content
 
@@ -144,7 +188,7 @@ def chained(*script, **arguments):
 
 
 def steps_made(state):
-    """Give the name and the real arguments of each step's call."""
+    """The name and the real arguments of each step's call."""
     steps = [m for m in state["messages"] if "direct_return_step" in m.response_metadata]
     return [(made["name"], made["args"]) for step in steps for made in step.tool_calls]
 
@@ -154,7 +198,7 @@ def why_declined(state):
 
 
 def told(model, request=-1):
-    """Give the result that the model got for its latest chain."""
+    """The result that the model got for its latest chain."""
     messages = model.requests[request].messages
     return next(m for m in reversed(messages) if m.type == "tool" and m.name == "run_steps").content
 

@@ -67,7 +67,7 @@ def shop(*script, tools=(), options=None, **arguments):
 
 
 def levels(state):
-    """Give the follow-ups that were made, level by level, as names and arguments."""
+    """The follow-ups that were made, level by level, as names and arguments."""
     made = [m for m in state["messages"] if "direct_return_follow" in m.response_metadata]
     return [[(c["name"], *c["args"].values()) for c in message.tool_calls] for message in made]
 

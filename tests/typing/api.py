@@ -94,6 +94,22 @@ script = [
     last_text,
 ]
 model = ScriptedChatModel(script, tags=["test"])
+
+
+def verdict(made: ToolCall, text: str) -> str:
+    return "done" if made["args"]["train"] in text else "no"
+
+
+verdicts_in_a_variable = {"book": "done", "*": "no"}
+checkers = [
+    ScriptedChatModel(
+        [], verdicts={"find": "lookup", "book": {"verdict": "done", "incidental": ["id"]}}
+    ),
+    ScriptedChatModel([], verdicts=verdicts_in_a_variable),
+    ScriptedChatModel([], verdicts=verdict),
+    ScriptedChatModel([], verdicts=lambda made, text: "done" if "Booked" in text else None),
+]
+first_check: list[BaseMessage] = model.checks[0].messages
 succeeded_in_a_variable = {"refund": {"status": "succeeded"}}
 middleware = DirectReturnMiddleware(
     trigger="argument",
@@ -131,6 +147,10 @@ others = [
         },
     ),
     DirectReturnMiddleware(formatters={"*": as_markdown, "book": in_euros, "find": None}),
+    DirectReturnMiddleware(formatters={"*": False, "book": ["id"], "find": ("id", "title")}),
+    DirectReturnMiddleware(checker=False, succeeded={"*": lambda result: not failed(result)}),
+    DirectReturnMiddleware(checker=checkers[0]),
+    DirectReturnMiddleware(checker="openai:gpt-6-luna"),
     DirectReturnMiddleware(trigger=None, decide=judge),
     DirectReturnMiddleware(reply=False, decide=decide_later, succeeded=succeeded_in_a_variable),
 ]
@@ -142,7 +162,7 @@ def handbook(query: str, num_results: int) -> list[dict[str, str]]:
 
 tools: list[BaseTool] = [
     *(with_fields(book, ["id"]), find, calculator, search, with_fields(weather)),
-    OpenFileTool(root="shared", max_bytes=10_000),
+    OpenFileTool(root="shared", max_bytes=10_000, hidden=True),
     WeatherTool(units="imperial", language="fr", api_key=SecretStr("key")),
     SearchTool(backend=Tavily(api_key=SecretStr("key"))),
     SearchTool(backend=Wikipedia(language="fr", contact="me@example.org")),

@@ -5,8 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from langchain_core.messages import ToolMessage
 
-from ddr_middleware._checks.errors import looks_failed
-from ddr_middleware._results.text import READ_LIMIT
+from ddr_middleware import looks_failed
 from ddr_middleware.testing import call
 from tests.support.agents import build, giving
 
@@ -132,7 +131,7 @@ FAILURES = [
     json.dumps(json.dumps({"ok": False})),
     json.dumps({"rows": ROWS, "ok": False}),
     json.dumps({"output": HUGE + TRACE}),
-    json.dumps({"ok": False, "log": "a" * READ_LIMIT}),
+    json.dumps({"ok": False, "log": "a" * 2_000_000}),
 ]
 SUCCESSES = [
     *["", " \n", "None", "null", "[]", "{}", "false", "-1", "404", "OK"],

@@ -1,13 +1,42 @@
+"""Which names, labels and neighbours mark a field as private, and which texts load an image."""
+
+import itertools
 import json
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from langchain.agents import create_agent
+from langchain_core.messages import ToolMessage
 
-from ddr_middleware._checks.private import has_private_part, is_private_at, loads_remote_image
-from ddr_middleware._results.fields import read
-from ddr_middleware._results.markdown import laid_out
+from ddr_middleware import DirectReturnMiddleware, as_markdown
+from ddr_middleware.testing import ScriptedChatModel, call
+from tests.support.agents import echo, reply, says
 from tests.support.rendering import PARSER
+
+
+def asks_to_show(messages):
+    if messages[-1].type != "human":
+        return "I cannot."
+    texts, path = json.loads(messages[-1].text)
+    template = "\n\n".join(f"{{{{{n}{path}}}}}" for n, _ in enumerate(texts, 1))
+    return [*map(says, texts), reply(template)]
+
+
+# One agent for hundreds of texts. With no checker, only the marks count.
+AGENT = create_agent(
+    ScriptedChatModel(itertools.repeat(asks_to_show)),
+    [echo],
+    middleware=[DirectReturnMiddleware(checker=False, succeeded={"echo": True})],
+)
+
+
+def is_unfit(*texts, path=""):
+    last = AGENT.invoke({"messages": json.dumps([texts, path])})["messages"][-1]
+    reason = last.response_metadata.get("direct_return_declined", {}).get("reason")
+    assert reason in ("unfit", None)
+    return reason == "unfit"
+
 
 PRIVATE_NAMES = [
     *["api_key", "apiKey", "APIKey", "X-API-Key", "aws_secret_access_key", "client_secret"],
@@ -21,7 +50,7 @@ PUBLIC_NAMES = [
 ]
 LAYOUTS = {
     "JSON": lambda name, value: json.dumps({"id": 4, name: value}),
-    "data": lambda name, value: read(json.dumps([{"a": {name: value}}])),
+    "nested": lambda name, value: json.dumps([{"a": {name: value}}]),
     "repr": lambda name, value: repr({name: value}),
     "JSON in a string": lambda name, value: json.dumps({"body": json.dumps({name: value})}),
     "JSON in prose": lambda name, value: f"Found {json.dumps({'id': 4, name: value})} for you",
@@ -33,14 +62,11 @@ LAYOUTS = {
 }
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
-def test_a_name_marks_a_field_that_holds_something(layout):
-    def found(names, value):
-        return [name for name in names if has_private_part(LAYOUTS[layout](name, value))]
-
-    assert found(PRIVATE_NAMES, "k7Qx2") == PRIVATE_NAMES
-    assert found(PRIVATE_NAMES, "") == []
-    assert found(PUBLIC_NAMES, "k7Qx2") == []
+@pytest.mark.parametrize("written", LAYOUTS.values(), ids=LAYOUTS)
+def test_a_name_marks_a_field_that_holds_something(written):
+    assert [name for name in PRIVATE_NAMES if not is_unfit(written(name, "k7Qx2"))] == []
+    assert not is_unfit(*(written(name, "") for name in PRIVATE_NAMES))
+    assert not is_unfit(*(written(name, "k7Qx2") for name in PUBLIC_NAMES))
 
 
 @pytest.mark.parametrize(
@@ -76,7 +102,7 @@ def test_a_name_marks_a_field_that_holds_something(layout):
     ],
 )
 def test_other_marks(text):
-    assert has_private_part(text)
+    assert is_unfit(text)
 
 
 @pytest.mark.parametrize(
@@ -97,14 +123,14 @@ def test_other_marks(text):
     ],
 )
 def test_a_mention_is_no_mark(text):
-    assert not has_private_part(text)
+    assert not is_unfit(text)
 
 
 def test_data_in_too_many_strings_counts_as_private():
     text = "Hi"
     for _ in range(12):
         text = json.dumps([text])
-    assert has_private_part(text)
+    assert is_unfit(text)
 
 
 TICKET = {
@@ -119,13 +145,12 @@ TICKET = {
 @pytest.mark.parametrize(
     ("paths", "is_private"),
     [
-        (["id", "user.name", "comments.0", "comments.0.body", "settings.1.value", "seat"], False),
+        (["id", "user.name", "comments.0", "comments.0.body", "settings.1.value"], False),
         (["internal.owner", "user", "user.api_key", "comments.1.body", "settings.0.value"], True),
     ],
 )
 def test_a_path_is_private_if_anything_on_the_way_is(paths, is_private):
-    data = read(json.dumps(TICKET))
-    assert [path for path in paths if is_private_at(data, path.split(".")) != is_private] == []
+    assert [p for p in paths if is_unfit(json.dumps(TICKET), path=f".{p}") != is_private] == []
 
 
 FETCHING = [
@@ -147,8 +172,10 @@ FETCHING = [
 
 @pytest.mark.parametrize("text", FETCHING)
 def test_an_image_loads_unless_it_was_laid_out(text):
-    assert loads_remote_image(text)
-    assert not loads_remote_image(laid_out({"body": text}))
+    assert is_unfit(text)
+    assert not is_unfit(
+        as_markdown(call("echo"), ToolMessage(json.dumps({"body": text}), tool_call_id="1"))
+    )
 
 
 @pytest.mark.parametrize(
@@ -164,7 +191,7 @@ def test_an_image_loads_unless_it_was_laid_out(text):
     ],
 )
 def test_nothing_else_loads(text):
-    assert not loads_remote_image(text)
+    assert not is_unfit(text)
 
 
 PIECES = [*"![]()<>\\`: \na", "![a]", "![", "](", "[a]: ", "//y.test", "(//y.test)", "\n\n", "> "]
@@ -173,4 +200,4 @@ PIECES = [*"![]()<>\\`: \na", "![a]", "![", "](", "[a]: ", "//y.test", "(//y.tes
 @given(st.lists(st.sampled_from(PIECES), max_size=6), st.lists(st.sampled_from(PIECES), max_size=6))
 def test_no_image_that_a_real_parser_finds_is_missed(before, after):
     text = f"{''.join(before)}![a](//y.test){''.join(after)}"
-    assert loads_remote_image(text) or '<img src="//' not in PARSER.render(text)
+    assert is_unfit(text) or '<img src="//' not in PARSER.render(text)

@@ -8,10 +8,10 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langsmith import trace, tracing_context
 
 from ddr_middleware._stored import Reason
-from ddr_middleware._upstream import add_to_trace
 from ddr_middleware.testing import call, chain
 from tests.support.agents import (
     SIGNAL,
+    Events,
     build,
     call_ids,
     chained,
@@ -20,16 +20,7 @@ from tests.support.agents import (
     says,
 )
 
-FIELDS = ("outcome", "reason", "tool", "trigger", "tool_call_ids")
-
-
-class Events(BaseCallbackHandler):
-    def __init__(self):
-        self.seen = []
-
-    def on_custom_event(self, name, data, **_):
-        assert name == "direct_return"
-        self.seen.append(data)
+FIELDS = ("outcome", "reason", "tool", "trigger", "tool_call_ids", "confirmed")
 
 
 @pytest.fixture
@@ -50,13 +41,15 @@ def watch(run, caplog):
 
 def test_a_return(watch, caplog):
     state, events = watch(build([says("hunter2"), SIGNAL])[0])
-    assert events == [("returned", None, None, "tool", call_ids(state["messages"][1])[:1])]
+    assert events == [("returned", None, None, "tool", call_ids(state["messages"][1])[:1], None)]
     assert caplog.records[0].levelno == logging.DEBUG
 
 
 def test_a_decline_marks_the_models_next_message(watch, caplog):
     state, events = watch(build([says("Error: hunter2"), SIGNAL])[0])
-    assert events == [("declined", "failed", "echo", "tool", call_ids(state["messages"][1])[:1])]
+    assert events == [
+        ("declined", "failed", "echo", "tool", call_ids(state["messages"][1])[:1], None)
+    ]
     marker = state["messages"][-1].response_metadata["direct_return_declined"]
     assert (marker, caplog.records[0].levelno) == (
         {"reason": "failed", "tool": "echo"},
@@ -64,21 +57,20 @@ def test_a_decline_marks_the_models_next_message(watch, caplog):
     )
 
 
-def test_shadow_mode_keeps_the_answer_that_it_would_have_given(watch):
-    state, events = watch(
-        build([says("hunter2"), reply("It is {{1}}")], options={"shadow": True})[0]
-    )
+def test_shadow_mode_records_no_answer(watch):
+    step = [says("hunter2"), reply("It is {{1}}")]
+    state, events = watch(build(step, options={"shadow": True})[0])
     assert [event[:4] for event in events] == [("shadowed", None, None, "tool")]
-    assert state["messages"][-1].response_metadata["direct_return_shadow_answer"] == "It is hunter2"
+    assert "hunter2" not in repr(state["messages"][-1])
 
 
 def test_a_chains_steps_and_its_stop(watch):
     state, events = watch(chained(chain(says("hunter2"), call("broken"), says("c")))[0])
     ids = [call_ids(message)[0] for message in state["messages"][3:6:2]]
     assert events == [
-        ("step", None, "echo", None, ids[:1]),
-        ("step", None, "broken", None, ids[1:]),
-        ("stopped", "failed", "broken", None, ids),
+        ("step", None, "echo", None, ids[:1], None),
+        ("step", None, "broken", None, ids[1:], "checked"),
+        ("stopped", "failed", "broken", None, ids, None),
     ]
 
 
@@ -115,6 +107,12 @@ def test_every_code_is_in_the_manual(request):
 
 
 def test_a_span_holds_the_event_as_metadata_too():
-    with tracing_context(enabled="local"), trace("turn") as span:
-        add_to_trace("direct_return", {"outcome": "step"})
-    assert span.events[0]["kwargs"] == span.metadata["direct_return"] == {"outcome": "step"}
+    def spans(span):
+        return [span, *(inner for child in span.child_runs for inner in spans(child))]
+
+    with tracing_context(enabled="local"), trace("turn") as turn:
+        build([says("a"), SIGNAL])[0].invoke({"messages": "Go"})
+    [span] = [span for span in spans(turn) if "direct_return" in span.metadata]
+    [event] = [event for event in span.events if event["name"] == "direct_return"]
+    assert event["kwargs"] == span.metadata["direct_return"]
+    assert event["kwargs"]["outcome"] == "returned"

@@ -12,7 +12,16 @@ from langgraph.graph import START, MessagesState, StateGraph
 from ddr_middleware import DirectReturnMiddleware, is_direct_return
 from ddr_middleware._delivery import stream
 from ddr_middleware.testing import ScriptedChatModel
-from tests.support.agents import CHAT_UIS, SIGNAL, THREAD, build, direct_answer, echo, says
+from tests.support.agents import (
+    CHAT_UIS,
+    SIGNAL,
+    THREAD,
+    build,
+    direct_answer,
+    echo,
+    model_runs,
+    says,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*v3")
 
@@ -50,10 +59,6 @@ def test_a_change_in_langchains_internals_costs_the_chunk_and_not_the_answer(
     monkeypatch.setattr(stream, "_keep_handlers", None)
     assert CHAT_UIS[ui](build(SHOW)[0], QUESTION) == ["Bonjour Éric !"]
     assert "could not be streamed" in caplog.text
-
-
-def model_runs(runs):
-    return sum((run.run_type in ("llm", "chat_model")) + model_runs(run.child_runs) for run in runs)
 
 
 @pytest.mark.parametrize("ui", CHAT_UIS)

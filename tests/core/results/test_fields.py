@@ -1,5 +1,6 @@
 """Fields of ordinary Python results, as LangChain prints them."""
 
+import contextlib
 import dataclasses
 import datetime
 import enum
@@ -12,11 +13,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from langchain_core.documents import Document
+from langchain_core.messages import ToolMessage
 from pydantic import BaseModel, SecretStr
 
-from ddr_middleware._results.fields import Missing, as_text, field, is_repr, read
+from ddr_middleware import as_markdown, result_data
 from ddr_middleware.testing import call
-from tests.support.agents import SIGNAL, build, direct_answer, giving, reply, went_to_model
+from tests.support.agents import (
+    SIGNAL,
+    build,
+    direct_answer,
+    giving,
+    reply,
+    went_to_model,
+    why_declined,
+)
 
 
 class State(enum.Enum):
@@ -87,19 +97,22 @@ def test_text_that_resembles_a_repr_is_shown(run, text):
     assert direct_answer(answer(run, text, SIGNAL)) == text
 
 
+def read(text):
+    return result_data(ToolMessage(text, tool_call_id="1"))
+
+
 def test_the_reader_evaluates_nothing(tmp_path):
     target = tmp_path / "made"
-    data = read(f"{{'a': open({str(target)!r}, 'w'), 'b': 1}}")
-    assert (as_text(field(data, ["a"])), as_text(field(data, ["b"]))) == (None, "1")
+    assert read(f"{{'a': open({str(target)!r}, 'w'), 'b': 1}}") == {"a": ..., "b": 1}
     assert not target.exists()
 
 
 @pytest.mark.parametrize(
     "text", ["A(b=" * 100 + "1" + ")" * 100, f"A(b='{'x' * 2_000_000}')"], ids=len
 )
-def test_what_is_too_deep_or_too_large_is_not_read_or_shown(text):
-    assert read(text) is Missing
-    assert is_repr(text)
+def test_what_is_too_deep_or_too_large_is_not_read_or_shown(run, text):
+    assert read(text) is None
+    assert why_declined(answer(run, text, SIGNAL)) in ("repr", "unfit")
 
 
 PIECES = [
@@ -116,8 +129,10 @@ PIECES += ["datetime.timedelta(", "zoneinfo.ZoneInfo(key=", "TzInfo(", "+99:99",
 
 @given(st.lists(st.sampled_from(PIECES), max_size=14).map("".join))
 def test_any_text_is_read_or_left_alone(text):
-    assert isinstance(as_text(read(text)), str | None)
-    assert isinstance(is_repr(text), bool)
+    assert isinstance(read(text), dict | list | None)
+    with contextlib.suppress(ValueError):
+        shown = as_markdown(call("act"), ToolMessage(text, tool_call_id="1"))
+        assert shown == text or read(text) is not None
 
 
 LEAVES = st.one_of(
@@ -134,8 +149,9 @@ KEYS = st.text("ab'", min_size=1)
 
 @given(st.recursive(LEAVES, lambda inner: st.lists(inner) | st.dictionaries(KEYS, inner)))
 def test_what_python_prints_is_read_back(value):
-    def plain(leaf):
-        return float(leaf) if isinstance(leaf, Decimal) else str(leaf)
+    def plain(data):
+        return json.loads(
+            json.dumps(data, default=lambda v: float(v) if isinstance(v, Decimal) else str(v))
+        )
 
-    found = as_text(read(repr({"v": value, "d": Decimal(1)})))
-    assert json.loads(found)["v"] == json.loads(json.dumps(value, default=plain))
+    assert plain(read(repr({"v": value, "d": Decimal(1)}))["v"]) == plain(value)

@@ -15,11 +15,8 @@ from langchain_core.messages import ToolMessage
 from pydantic import BaseModel, SecretStr
 
 from ddr_middleware import as_markdown, result_data
-from ddr_middleware._results.fields import Missing, read
-from ddr_middleware._results.markdown import laid_out, only_fields
-from ddr_middleware._results.text import READ_LIMIT
 from ddr_middleware.testing import call
-from tests.support.agents import build, direct_answer, giving, reply
+from tests.support.agents import SIGNAL, build, direct_answer, giving, reply, why_declined
 from tests.support.examples import count
 from tests.support.rendering import pieces, spaced
 
@@ -191,6 +188,12 @@ def test_no_backslash_follows_a_bare_address():
     assert shown(["https://a.example/b`"]) == r"- <https://a.example/b>\`"
 
 
+def with_only(paths, output):
+    options = {"formatters": {"act": paths}, "succeeded": {"act": True}}
+    agent, _ = build([call("act"), SIGNAL], tools=[giving(output)], options=options)
+    return agent.invoke({"messages": "Go"})
+
+
 ORDER = {"id": 7, "cost": 3, "items": [{"sku": "K1", "price": 2}, {"sku": "K2"}]}
 
 
@@ -209,17 +212,12 @@ ORDER = {"id": 7, "cost": 3, "items": [{"sku": "K1", "price": 2}, {"sku": "K2"}]
     ],
 )
 def test_only_the_listed_fields_are_kept_in_their_order(data, paths, kept):
-    assert repr(only_fields(data, paths)) == repr(kept)
+    assert direct_answer(with_only(paths, data)) == shown(kept)
 
 
-@pytest.mark.parametrize("data", [ORDER, [ORDER], [], "Booked.", Missing])
+@pytest.mark.parametrize("data", [ORDER, [ORDER], [], "Booked."])
 def test_data_with_none_of_the_listed_fields_is_refused(data):
-    with pytest.raises(ValueError, match="none of the listed"):
-        only_fields(data, ["seat", "id.x", "items.seat"])
-
-
-def test_data_that_was_read_is_laid_out_as_its_result_is():
-    assert laid_out(read(json.dumps(ORDER))) == shown(ORDER)
+    assert why_declined(with_only(["seat", "id.x", "items.seat"], data)) == "layout"
 
 
 @pytest.mark.parametrize(
@@ -236,7 +234,7 @@ def test_data_that_was_read_is_laid_out_as_its_result_is():
         ["a\0b"],
         {"body": "## Soup\n\n- **Salt** it"},
         {"body": "Run:\n```sh\nmake\n```"},
-        pytest.param([1] * READ_LIMIT, id="too large"),
+        pytest.param([1] * 2_000_000, id="too large"),
     ],
     ids=lambda output: type(output).__name__,
 )

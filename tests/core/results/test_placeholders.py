@@ -45,8 +45,10 @@ def test_a_placeholder_that_a_user_or_a_tool_wrote_runs(run, save, saved):
     assert saved == ["{{1}}"] * 3
 
 
-@pytest.mark.parametrize("options", [{"reply": False}, {"trigger": None}])
-def test_a_model_that_was_taught_no_placeholder_means_the_text(run, save, saved, options):
+@pytest.mark.parametrize("options", [{"reply": False}, {"trigger": None}, {"shadow": True}])
+def test_it_runs_if_the_model_was_taught_no_placeholder_and_in_shadow_mode(
+    run, save, saved, options
+):
     run(build(call("save", text="{{1}}"), tools=[save], options=options)[0])
     assert saved == ["{{1}}"]
 
@@ -92,7 +94,8 @@ def test_a_gap_in_another_spelling_goes_to_the_model(run, declines, gap):
     ],
 )
 def test_ordinary_brackets_and_links_are_said(run, text):
-    assert direct_answer(run(build([says("OK"), reply(text)])[0])) == text
+    question = "Mail ann@example.org, and link https://example.org/terms"
+    assert direct_answer(run(build([says("OK"), reply(text)])[0], question)) == text
 
 
 def test_brackets_that_the_model_also_sent_are_no_gap(run, save):

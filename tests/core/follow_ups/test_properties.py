@@ -1,9 +1,8 @@
 """What holds for any rules, and for any text in the results."""
 
 import itertools
-import json
 
-from hypothesis import event, given
+from hypothesis import event, example, given
 from hypothesis import strategies as st
 from langchain.agents import create_agent
 from langchain.agents.middleware import wrap_model_call
@@ -75,22 +74,18 @@ def test_only_offered_lookups_that_a_rule_names_run_and_every_cycle_ends(follow,
     assert len(model.requests) == 3
 
 
-@given(RULES, IDS, CALLS)
-def test_each_argument_is_a_value_that_its_rule_names_and_is_never_expanded(follow, ids, calls):
-    messages = play(follow, ids, calls)[0]["messages"]
-    results = {m.tool_call_id: m for m in messages if m.type == "tool"}
-    for message in messages:
-        after = message.response_metadata.get("direct_return_follow", {}).get("after")
-        for made in message.tool_calls if after else ():
-            source = results[after[made["id"]]]
-            data = json.loads(source.content)
-            meant = {
-                "{{1.next}}": [data["next"]],
-                "{{1.ids.*}}": data["ids"],
-                "{{1.ids.0}}": data["ids"][:1],
-                "fixed": ["fixed"],
-            }
-            assert made["args"]["key"] in meant[follow[source.name][made["name"]]["key"]]
+@given(TEMPLATES, IDS)
+@example("{{1.ids.*}}", ["{{1}}", "K7", "{{1.ids.*}}"])
+def test_each_argument_is_a_value_that_its_rule_names_and_is_never_expanded(template, ids):
+    state, _, _ = play({"a": {"b": {"key": template}}}, ids, call("a", key="k"))
+    meant = {
+        "{{1.next}}": ["k+"],
+        "{{1.ids.*}}": list(dict.fromkeys(ids)),
+        "{{1.ids.0}}": ids[:1],
+        "{{1.nope}}": [],
+        "fixed": ["fixed"],
+    }
+    assert [key for level in levels(state) for _, key in level] == meant[template]
 
 
 @given(RULES, IDS, st.lists(ROUNDS, min_size=1, max_size=2))

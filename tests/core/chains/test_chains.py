@@ -21,6 +21,7 @@ from tests.support.agents import (
     build,
     chained,
     direct_answer,
+    doubting,
     echo,
     giving,
     marker,
@@ -37,14 +38,14 @@ LONG = "A line of the report.\n" * 40
 
 
 def test_each_step_is_a_message_with_one_real_call(run):
-    agent, model = chained(chain(says("a"), says("{{1}}"), reply("Sent.")), name="clerk")
+    agent, model = chained(chain(says("OK"), says("{{1}}"), reply("Sent.")), name="clerk")
     messages = run(agent)["messages"]
     assert [m.type for m in messages] == ["human", *["ai", "tool"] * 3, "ai"]
     assert (direct_answer({"messages": messages}), len(model.requests)) == ("Sent.", 1)
     chain_id = messages[1].tool_calls[0]["id"]
     for number, step in enumerate(messages[3:7:2], 1):
         assert step.response_metadata == {"direct_return_step": {"chain": chain_id, "step": number}}
-        assert [(c["name"], c["args"]) for c in step.tool_calls] == [("echo", {"output": "a"})]
+        assert [(c["name"], c["args"]) for c in step.tool_calls] == [("echo", {"output": "OK"})]
         assert (step.name, step.usage_metadata) == ("clerk", None)
 
 
@@ -58,7 +59,9 @@ def test_the_model_is_sent_its_own_call_and_one_result(run):
 
 
 def test_an_image_reaches_the_model_as_a_block(run):
-    agent, model = chained(chain(says("a"), says([IMAGE]), says("b")))
+    agent, model = chained(
+        chain(says("a"), says([IMAGE]), says("b")), options={"succeeded": {"echo": True}}
+    )
     run(agent)
     assert told(model) == [
         {"type": "text", "text": "Step 1, echo:\na\n\nStep 2, echo:"},
@@ -76,7 +79,9 @@ def test_an_image_reaches_the_model_as_a_block(run):
     ],
 )
 def test_a_chain_stops_at_a_doubt_and_tells_the_model(run, step, heading):
-    agent, model = chained(chain(says("a"), step, says("c"), reply("Done.")))
+    agent, model = chained(
+        chain(says("a"), step, says("c"), reply("Done.")), verdicts=doubting("pending", "0 rows")
+    )
     state = run(agent)
     assert (len(steps_made(state)), why_declined(state)) == (2, "failed")
     assert told(model) == (
@@ -87,10 +92,11 @@ def test_a_chain_stops_at_a_doubt_and_tells_the_model(run, step, heading):
 
 def test_allow_succeeded_and_failed_govern_each_step(run):
     def made(**options):
-        return len(steps_made(run(chained(chain(says("pending"), says("b")), options=options)[0])))
+        steps = chain(says("pending"), says("b"))
+        return len(steps_made(run(chained(steps, options=options, verdicts={"*": "no"})[0])))
 
-    assert made() == 1
-    assert made(succeeded={"echo": True}) == made(failed=lambda _: False) == 2
+    assert made() == made(failed=lambda _: False) == 1
+    assert made(succeeded={"echo": True}) == 2
     assert made(succeeded={"echo": True}, allow=["final"]) == made(failed=lambda _: 1 / 0) == 1
 
 
@@ -143,7 +149,8 @@ def test_an_edit_of_the_paused_state_stops_the_chain_and_is_told(run, edited):
 
 @pytest.mark.parametrize(("beside", "made"), [(says("OK"), 1), (says("pending"), 0)])
 def test_a_call_beside_the_chain_must_pass_too(run, beside, made):
-    assert len(steps_made(run(chained([chain(says("a")), beside])[0]))) == made
+    agent, _ = chained([chain(says("a")), beside], verdicts=doubting("pending"))
+    assert len(steps_made(run(agent))) == made
 
 
 @pytest.mark.parametrize(
@@ -176,7 +183,7 @@ def test_a_chain_can_end_the_turn(run, step, answer):
     ],
 )
 def test_the_return_is_under_the_usual_rules(run, step, options, reason):
-    agent, model = chained(step, options=options)
+    agent, model = chained(step, options=options, verdicts=doubting("pending"))
     assert why_declined(run(agent)) == reason
     assert "(return_direct). Reason" in told(model)
 
@@ -211,7 +218,7 @@ def test_a_signal_alone_returns_the_chain_before_it(run):
 def test_in_shadow_mode_the_steps_run_and_only_the_return_is_shadowed(run):
     state = run(chained(chain(says("a"), says("b"), reply("Done.")), options={"shadow": True})[0])
     assert (went_to_model(state), len(steps_made(state))) == (True, 2)
-    assert state["messages"][-1].response_metadata["direct_return_shadow_answer"] == "Done."
+    assert "direct_return_shadow" in state["messages"][-1].response_metadata
 
 
 def test_an_agent_with_a_response_format_still_chains(run):

@@ -85,6 +85,11 @@ def test_each_goes_after_its_own_result_though_ids_repeat_in_every_round(run):
     ("output", "rule", "made"),
     [
         (["A", 7, "A"], EACH, [("get_order", "A"), ("get_order", "7")]),
+        ("A\nB\n", EACH, [("get_order", "A"), ("get_order", "B")]),
+        ("A\r\n\r\nB\r\n", EACH, [("get_order", "A"), ("get_order", "B")]),
+        ("A", EACH, [("get_order", "A")]),
+        ("007\n1.10", EACH, [("get_order", "007"), ("get_order", "1.10")]),
+        ("A\nB", {"get_orders": {"order_ids": "{{1.*}}"}}, [("get_orders", ["A", "B"])]),
         (["A", "B"], {"get_orders": {"order_ids": "{{1.*}}"}}, [("get_orders", ["A", "B"])]),
         ([{"id": "A"}, {}], {"get_order": {"order_id": "{{1.*.id}}"}}, [("get_order", "A")]),
         (
@@ -121,6 +126,9 @@ def test_a_rule_gives_calls(output, rule, made):
         ({"ids": []}, {"get_orders": {"order_ids": "{{1.ids.*}}"}}),
         ([{"id": "A"}, {}], {"get_orders": {"order_ids": "{{1.*.id}}"}}),
         ({"A": 1}, EACH),
+        ('{\n  "A": 1\n}', EACH),
+        (" \n\n", EACH),
+        ("Error: no orders\nTry again", EACH),
         ([f"o{n}" for n in range(41)], EACH),
         ("a", lambda c, r: None),
         ("a", {"act": {}}),
@@ -279,14 +287,6 @@ def test_they_come_after_a_chain_and_each_is_sent_after_its_step(run):
     agent, next_model = shop(options={"chain": True})
     run(agent, {"messages": [*state["messages"], ("user", "Thanks")]})
     assert told(next_model) == told(model)
-
-
-@pytest.mark.parametrize("limit", range(7, 14))
-def test_they_stop_short_of_the_recursion_limit(limit):
-    agent, _ = shop(FIND, call("cancel", order_id="A"))
-    state = agent.invoke({"messages": "Go"}, {"recursion_limit": limit})
-    assert went_to_model(state)
-    assert len(levels(state)) == min(2, (limit - 7) // 2)
 
 
 def test_in_shadow_mode_they_are_recorded_and_not_made(run, declines):

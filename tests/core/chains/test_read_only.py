@@ -4,7 +4,7 @@ import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 
 from ddr_middleware.testing import call, chain
-from tests.support.agents import THREAD, direct_answer, giving, reply, told, why_declined
+from tests.support.agents import THREAD, direct_answer, doubting, giving, reply, told, why_declined
 from tests.support.shop import FIND, shop
 
 A, B = (call("get_order", order_id=id_) for id_ in "AB")
@@ -12,8 +12,13 @@ CANCEL = call("cancel", order_id="A")
 USER = call("get_user", user_id="{{1}}")
 
 
+PENDING = doubting("pending")
+
+
 def play(run, *steps, tools=()):
-    agent, model = shop(chain(*steps), tools=tools, options={"chain": True, "follow": {}})
+    agent, model = shop(
+        chain(*steps), tools=tools, options={"chain": True, "follow": {}}, verdicts=PENDING
+    )
     state = run(agent)
     made = [m for m in state["messages"] if "direct_return_step" in m.response_metadata]
     return [[c["name"] for c in message.tool_calls] for message in made], state, model
@@ -43,7 +48,7 @@ def test_a_pending_order_does_not_stop_the_next_lookup(run):
     assert "direct_return_declined" not in state["messages"][-1].response_metadata
 
 
-@pytest.mark.parametrize("last", [CANCEL, reply("Done."), reply("{{3}}")])
+@pytest.mark.parametrize("last", [CANCEL, reply("{{2.id}} is sent to {{3.email}}.")])
 def test_it_still_stops_the_next_action_or_reply(run, last):
     made, state, _ = play(run, FIND, A, USER, last)
     assert (made, why_declined(state)) == ([["find_user", "get_order"], ["get_user"]], "failed")
@@ -83,5 +88,7 @@ def test_judging_that_was_put_off_is_not_lost_if_read_only_changes_during_a_paus
     agent, _ = shop(steps, options={"chain": True, "follow": {}}, **paused)
     for given in ("Go", None, None):
         run(agent, given, THREAD)
-    agent, _ = shop(options={"chain": True, "follow": {}, "read_only": []}, **paused)
+    agent, _ = shop(
+        options={"chain": True, "follow": {}, "read_only": []}, verdicts=PENDING, **paused
+    )
     assert why_declined(run(agent, None, THREAD)) == "failed"

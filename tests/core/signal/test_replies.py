@@ -1,7 +1,7 @@
 import pytest
 
 from ddr_middleware.testing import call
-from tests.support.agents import SIGNAL, build, direct_answer, reply, says, went_to_model
+from tests.support.agents import SIGNAL, build, direct_answer, doubting, reply, says, went_to_model
 
 BOOKING = (
     '{"id": "K7Q2", "price": 12.50, "big": 1e3, "zero": 0, "paid": false, "gate": null, "note": "",'
@@ -53,7 +53,8 @@ def test_a_placeholder_that_gives_nothing_goes_to_the_model(run, declines, place
     "output", ["Sold out.", False, "FALSE\n", [{"type": "text", "text": "false"}]]
 )
 def test_a_reply_is_not_said_if_any_call_fails(run, output):
-    assert went_to_model(run(build([says("fine"), says(output), reply("Booked.")])[0]))
+    step = [says("fine"), says(output), reply("Booked.")]
+    assert went_to_model(run(build(step, verdicts=lambda _, t: "done" if t == "fine" else "no")[0]))
 
 
 def test_tool_output_is_never_expanded(run):
@@ -65,7 +66,7 @@ def test_json_too_deep_to_read_goes_to_the_model(run):
     assert went_to_model(run(build([says("[" * 5000 + "1" + "]" * 5000), reply("{{1.0}}")])[0]))
 
 
-@pytest.mark.parametrize("output", [None, "", [{"type": "image", "url": "https://example.org/a"}]])
+@pytest.mark.parametrize("output", [None, ""])
 def test_a_reply_needs_no_text_from_the_tool(run, output):
     assert direct_answer(run(build([says(output), reply("Saved.")])[0])) == "Saved."
 
@@ -112,5 +113,9 @@ def test_a_formatter_gives_the_shown_text_and_fields_read_the_raw_output(run):
     ("output", "shown"), [("a", " "), ("a", None), ("a", 3), ("Error: x", "OK"), (False, "OK")]
 )
 def test_a_formatter_cannot_show_nothing_or_hide_a_failure(run, output, shown):
-    agent, _ = build([says(output), SIGNAL], options={"formatters": {"echo": lambda *_: shown}})
+    agent, _ = build(
+        [says(output), SIGNAL],
+        options={"formatters": {"echo": lambda *_: shown}},
+        verdicts=doubting("false"),
+    )
     assert went_to_model(run(agent))

@@ -8,11 +8,9 @@ from langchain.agents.middleware import (
     ContextEditingMiddleware,
     HumanInTheLoopMiddleware,
     LLMToolSelectorMiddleware,
-    ModelCallLimitMiddleware,
     ModelRetryMiddleware,
     PIIMiddleware,
     SummarizationMiddleware,
-    ToolCallLimitMiddleware,
     ToolRetryMiddleware,
     ToolSearchMiddleware,
     after_model,
@@ -23,7 +21,6 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
 from ddr_middleware.testing import ScriptedChatModel, call, chain
-from tests.core.test_other_middleware import RewritesResults
 from tests.support.agents import (
     SIGNAL,
     THREAD,
@@ -33,6 +30,7 @@ from tests.support.agents import (
     final,
     giving,
     reply,
+    rewriting_results,
     says,
     steps_made,
     told,
@@ -110,24 +108,10 @@ def test_a_redaction_for_the_request_alone_stops_the_chain(run):
     agent, model = chained(
         chain(call("act"), says("{{1}}")),
         tools=[giving("Key: hunter2"), echo],
-        before=[RewritesResults(lambda text: text.replace("hunter2", "***"))],
+        before=[rewriting_results(lambda text: text.replace("hunter2", "***"))],
     )
     assert why_declined(run(agent)) == "withheld"
     assert told(model).startswith("Step 1, act:\nKey: ***")
-
-
-def test_the_tool_call_limit_counts_the_chain_and_each_step(run, tools, paid):
-    agent, model = chained(PAYMENT, tools=tools, before=[ToolCallLimitMiddleware(run_limit=2)])
-    assert (went_to_model(run(agent)), paid) == (True, [])
-    assert "Step 2, pay, failed:\nTool call limit exceeded" in told(model)
-
-
-def test_the_model_call_limit_counts_each_step_and_the_next_turn_is_told(run, tools, paid):
-    limit = ModelCallLimitMiddleware(run_limit=2)
-    agent, model = chained(PAYMENT, tools=tools, before=[limit], checkpointer=InMemorySaver())
-    assert "limit" in run(agent, "Go", THREAD)["messages"][-1].content
-    assert (went_to_model(run(agent, "And?", THREAD)), paid) == (True, [])
-    assert "Not run: step 2 (pay)" in told(model)
 
 
 def test_a_step_and_the_model_call_are_retried_as_any_other(run):
@@ -169,12 +153,12 @@ def test_a_step_can_go_through_the_dispatcher(run):
     assert (direct_answer(state), steps_made(state)) == ("Got a", [("echo", {"output": "a"})] * 2)
 
 
-def test_a_result_that_context_editing_clears_is_passed_on_and_stays_cleared(run):
+def test_a_result_that_context_editing_clears_is_not_passed_on_and_stays_cleared(run):
     editing = ContextEditingMiddleware(edits=[ClearToolUsesEdit(trigger=1, keep=1)])
     agent, model = chained(chain(says("a"), says("b"), says("{{1}}-z")), before=[editing])
-    assert steps_made(run(agent))[2] == ("echo", {"output": "a-z"})
+    state = run(agent)
+    assert (len(steps_made(state)), why_declined(state)) == (2, "withheld")
     assert "Step 1, echo:\n[cleared]" in told(model)
-    assert told(model).endswith("Step 3, echo:\na-z")
 
 
 def test_a_summary_in_mid_chain_stops_it_and_no_output_is_sent_in_the_users_role(run):

@@ -76,8 +76,10 @@ def test_a_reply_after_the_model_has_read_the_result_hides_nothing(run):
 
 def test_each_result_of_a_round_is_judged_by_what_becomes_of_it(run):
     calls = [says("Passport required."), says("OK")]
-    assert direct_answer(run(build([*calls, reply("{{1}}")])[0])) == "Passport required."
-    assert went_to_model(run(build([*calls, reply("{{2}}")])[0]))
+    assert (
+        direct_answer(run(build([*calls, reply("{{1}}")], verdicts={})[0])) == "Passport required."
+    )
+    assert went_to_model(run(build([*calls, reply("{{2}}")], verdicts={})[0]))
 
 
 def test_a_users_own_failed_applies_to_a_shown_result():

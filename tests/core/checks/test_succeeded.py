@@ -38,7 +38,9 @@ REFUND = Refund(state=State.SETTLED, amount=Decimal("12.50"), day=datetime.date(
 
 def confirmed(run, output, step=None, metadata=None, **options):
     tools = [giving(output, metadata=metadata)]
-    agent, _ = build([call("act"), step or reply("Done.")], tools=tools, options=options)
+    agent, _ = build(
+        [call("act"), step or reply("Done.")], tools=tools, options=options, verdicts={}
+    )
     return not went_to_model(run(agent))
 
 
@@ -117,21 +119,16 @@ def test_a_plain_failure_may_lack_the_field(run, caplog):
     assert not [record for record in caplog.records if record.levelname == "WARNING"]
 
 
-def test_a_function_around_looks_failed_is_strict_with_a_shown_result_too(run):
-    assert confirmed(run, "Passport required.", SIGNAL, failed=looks_failed)
-    assert not confirmed(run, "Passport required.", SIGNAL, failed=lambda m: looks_failed(m))
+def test_a_function_around_looks_failed_judges_as_the_default_does(run):
+    assert confirmed(run, "Passport required.", SIGNAL, failed=lambda m: looks_failed(m))
+    assert not confirmed(run, "Error: x", SIGNAL, failed=lambda m: looks_failed(m))
 
 
-def test_a_users_failed_replaces_the_guess_but_a_hidden_false_still_fails(run):
-    assert confirmed(run, "Error: x", failed=lambda _: False)
-    assert not confirmed(run, False, failed=lambda _: False)
-
-
-def test_a_reliable_status_skips_the_guess_but_not_a_users_failed(run):
+def test_a_reliable_status_outranks_the_words_but_not_a_users_failed(run):
     reliable = {"metadata": {"status_is_reliable": True}}
     assert confirmed(run, "Error: x", **reliable)
     assert confirmed(run, "Error: x", SIGNAL, **reliable)
-    assert not confirmed(run, "Error: x", failed=lambda result: looks_failed(result), **reliable)
+    assert not confirmed(run, "Error: x", failed=lambda result: "x" in result.text, **reliable)
     assert not confirmed(run, "OK", succeeded={"act": {"ok": True}}, **reliable)
 
 

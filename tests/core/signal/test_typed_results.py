@@ -12,7 +12,7 @@ from typing_extensions import TypedDict
 
 from ddr_middleware import is_direct_return
 from ddr_middleware.testing import call, chain
-from tests.support.agents import THREAD, build, chained, direct_answer, giving, says
+from tests.support.agents import THREAD, AroundModel, build, chained, direct_answer, giving, says
 
 
 class Line(BaseModel):
@@ -112,3 +112,11 @@ def test_a_chain_can_end_on_a_typed_result_and_the_next_turn_is_its_own(run):
     )
     assert run(agent, "Go", THREAD)["structured_response"] == {"price": 3}
     assert run(agent, "Again", THREAD)["structured_response"] == {"price": 4}
+
+
+@STRATEGIES
+def test_the_model_writes_it_if_later_middleware_wraps_the_model_call(run, strategy):
+    script = call("final", text='{"price": 2}'), own_answer(strategy)
+    later = [AroundModel(lambda request: request)]
+    agent, _ = build(*script, after=later, response_format=strategy(Quote))
+    assert run(agent)["structured_response"] == Quote(price=1)

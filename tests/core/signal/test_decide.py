@@ -3,6 +3,7 @@ import dataclasses
 
 import pytest
 from langchain_core.callbacks import UsageMetadataCallbackHandler
+from langchain_core.decisions import BaseDecisionModel, ClassifierResponse
 
 from ddr_middleware import ModelJudge
 from ddr_middleware.testing import ScriptedChatModel, call
@@ -129,3 +130,33 @@ def test_the_judges_tokens_are_counted(run):
     own = run(agent, "Go", {"callbacks": [usage]})["messages"][1].usage_metadata
     assert usage.usage_metadata["scripted"]["output_tokens"] == own["output_tokens"] + 1
     assert len(judge.requests) == 1
+
+
+class Likelihood(BaseDecisionModel):
+    """Answers every question with one probability, or raises if it has none."""
+
+    model: str = "likelihood"
+    of_yes: float | None
+    states: list
+
+    @property
+    def _provider(self):
+        return "test"
+
+    def _classify(self, state, questions):
+        self.states.append(state)
+        answers = {name: {"type": "noul", "noul": self.of_yes} for name in questions}
+        return ClassifierResponse(model=self.model, answers=answers)
+
+
+@pytest.mark.filterwarnings("ignore:.*is in beta")
+@pytest.mark.parametrize(
+    ("of_yes", "returns"), [(0.97, True), (0.55, False), (0.02, False), (None, False)]
+)
+def test_a_decision_model_judges_by_its_probability(run, of_yes, returns):
+    judge = Likelihood(of_yes=of_yes, states=[])
+    agent, _ = build(says("Dear Ann"), options={"trigger": None, "decide": ModelJudge(judge)})
+    assert went_to_model(run(agent, "Show the letter")) != returns
+    [state] = judge.states
+    assert "Show the letter" in str(state)
+    assert "Dear Ann" in str(state)

@@ -4,7 +4,7 @@ import itertools
 import json
 import re
 
-from hypothesis import event, given
+from hypothesis import event, example, given
 from hypothesis import strategies as st
 from langchain.agents import create_agent
 from langchain.agents.middleware import wrap_model_call
@@ -12,8 +12,6 @@ from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 
 from ddr_middleware import DirectReturnMiddleware
-from ddr_middleware._chains.plan import BadChainError, read_plan
-from ddr_middleware._options import Options
 from ddr_middleware.testing import ScriptedChatModel, call, chain
 from tests.support.agents import (
     SIGNAL,
@@ -21,10 +19,12 @@ from tests.support.agents import (
     assert_paired_and_growing,
     broken,
     chained,
+    doubting,
     giving,
     reply,
     steps_made,
     told,
+    why_declined,
 )
 
 OUTPUTS = {
@@ -65,7 +65,7 @@ def play(*chains, **options):
     def respond(messages):
         return chain(*waiting.pop(0)) if waiting and messages[-1].type == "human" else "Fine."
 
-    model = ScriptedChatModel(itertools.repeat(respond))
+    model = ScriptedChatModel(itertools.repeat(respond), verdicts=doubting("pending"))
     middleware = [hides_secret, DirectReturnMiddleware(chain=True, **options)]
     agent = create_agent(model, TOOLS, middleware=middleware, checkpointer=InMemorySaver())
     for _ in range(len(chains) + 1):
@@ -86,15 +86,25 @@ def test_steps_run_in_order_until_one_is_in_doubt_and_only_if_all_were_offered(s
         assert made == written
 
 
-@given(CHAINS)
-def test_an_output_is_passed_on_once_and_joins_a_string_only_if_it_is_plain(steps):
-    outputs = [OUTPUTS.get(step["name"], "OK") for step in steps]
-    for step, (name, arguments) in zip(steps, steps_made(play(steps)[0]), strict=False):
-        if name == "take" and (found := re.search(r"\{\{(\d)\.?(\w*)\}\}", step["args"]["text"])):
-            output = outputs[int(found[1]) - 1]
-            value = json.loads(output)[found[2]] if found[2] else output
-            assert arguments["text"] == step["args"]["text"].replace(found[0], value)
-            assert found[0] == step["args"]["text"] or value.isalnum()
+REFERENCES = {
+    ("word", "{{1}}"): "K7",
+    ("number", "{{1}}"): "42",
+    ("template", "{{1}}"): OUTPUTS["template"],
+    ("long", "{{1}}"): OUTPUTS["long"],
+    ("record", "{{1.id}}"): "A1",
+    ("record", "{{1.name}}"): "two words",
+}
+
+
+@given(st.sampled_from(list(REFERENCES)), st.sampled_from(["%s", "<%s>", "%s, %s"]), ENDINGS)
+@example(("template", "{{1}}"), "%s", [])
+@example(("record", "{{1.id}}"), "%s, %s", [])
+@example(("record", "{{1.name}}"), "<%s>", [])
+def test_an_output_is_passed_on_once_and_joins_a_string_only_if_it_is_plain(source, form, ending):
+    (name, reference), value = source, REFERENCES[source]
+    steps = [call(name), call("take", text=form.replace("%s", reference)), *ending]
+    taken = [arguments["text"] for _, arguments in steps_made(play(steps)[0])[1:]]
+    assert taken == ([form.replace("%s", value)] if form == "%s" or value.isalnum() else [])
 
 
 @given(
@@ -121,14 +131,12 @@ JUNK = st.recursive(
 
 
 @given(JUNK | st.lists(JUNK, max_size=3))
-def test_the_parser_gives_a_plan_or_says_what_to_mend(steps):
-    written = call("run_steps", steps=steps)
-    try:
-        plan = read_plan(written, Options(chain=True))
-    except BadChainError as error:
-        agent, model = chained(written, tools=TOOLS)
-        assert steps_made(agent.invoke({"messages": "Go"})) == []
-        assert told(model).count(str(error)) == 1  # noqa: PT017
+@example([{"tool": "take", "args": {"text": "a"}}])
+def test_any_steps_either_start_to_run_or_the_model_is_told_what_to_mend(steps):
+    agent, model = chained(call("run_steps", steps=steps), tools=TOOLS)
+    state = agent.invoke({"messages": "Go"})
+    if steps_made(state):
+        assert told(model).startswith("Step 1, take")
     else:
-        assert all(isinstance(step.args, dict) for step in plan.steps)
-        assert all(0 < r.number < step.number for step in plan.steps for r in step.references)
+        assert why_declined(state) == "bad_chain"
+        assert re.fullmatch(r"(?s)Error: no step ran\. .+ Mend the chain .+", told(model))

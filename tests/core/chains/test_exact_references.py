@@ -6,7 +6,7 @@ from datetime import timedelta
 from decimal import Decimal
 
 import pytest
-from hypothesis import event, given
+from hypothesis import event, example, given
 from hypothesis import strategies as st
 from langchain.agents.middleware import PIIMiddleware, ToolSearchMiddleware
 from langchain_core.tools import StructuredTool, tool
@@ -91,13 +91,16 @@ def test_a_field_arrives_equal_and_can_be_stored_or_the_chain_stops(value, schem
     assert all(is_equal(each, value) for each in got)
 
 
-@given(SCALARS.map(str), SCHEMAS)
-def test_a_whole_output_arrives_as_its_text_or_as_the_number_that_it_spells(text, schema):
-    for got in passed(text, "{{1}}", schema):
-        if not schema or ("string" in str(schema) and "items" not in schema):
-            assert str(got) == text
-        elif not isinstance(got, list | dict | bool):
-            assert Decimal(str(got)) == Decimal(text)
+@given(st.sampled_from(LIKE_LITERALS) | SCALARS.map(lambda value: f"{value}x"))
+@example(" 1.10\n")
+def test_a_whole_output_arrives_as_its_text(text):
+    assert passed(text, "{{1}}", {"type": "string"}) == [text]
+
+
+@given(st.integers(-(2**53), 2**53) | st.floats(allow_nan=False, allow_infinity=False))
+@example(0.1 + 0.2)
+def test_or_as_the_number_that_it_spells(number):
+    assert passed(str(number), "{{1}}", {"type": "number"}) == [number]
 
 
 @pytest.mark.parametrize("text", LIKE_LITERALS)
@@ -158,10 +161,11 @@ def test_a_redactions_stand_in_is_never_a_value(strategy, output, reference, got
     [
         (["ann"], "{{1.0.id}}", ["ann"]),
         (["ann", "anne"], "{{1.0.id}}", []),
-        (["ann", "anne"], "{{1.1.id}}", ["anne"]),
+        (["ann", "anne"], "{{1.1.id}}", []),
+        (["ann", "anne", "anna", "annie"], "{{1.2.id}}", []),
     ],
 )
-def test_an_action_does_not_take_the_first_of_several(people, reference, got):
+def test_an_action_does_not_take_one_of_several(people, reference, got):
     assert passed([{"id": name} for name in people], reference, {}) == got
 
 

@@ -38,7 +38,8 @@ def test_every_call_that_is_not_ignored_must_ask(run):
 
 
 def test_a_reply_cannot_hide_a_failure_that_a_tool_wanted_shown(run):
-    assert went_to_model(run(build([call("final", text="Sold out."), reply("Booked.")])[0]))
+    step = [call("final", text="Sold out."), reply("Booked.")]
+    assert went_to_model(run(build(step, verdicts={"final": "no"})[0]))
     assert direct_answer(run(build([call("final", text="K7"), reply("No. {{1}}")])[0])) == "No. K7"
 
 

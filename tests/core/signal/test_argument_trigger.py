@@ -160,7 +160,9 @@ def test_a_changed_tool_is_offered_as_it_now_is(run):
 def test_a_shared_instance_does_not_keep_the_tools_of_discarded_agents():
     middleware, passing = DirectReturnMiddleware(trigger="argument"), dict_schema_tool()
     function = weakref.ref(passing.func)
-    middleware._arguments.widen([passing])
+    create_agent(ScriptedChatModel(["Hi"]), [passing], middleware=[middleware]).invoke(
+        {"messages": "Go"}
+    )
     del passing
     gc.collect()
     assert function() is None
@@ -188,3 +190,11 @@ def test_the_model_is_told_that_a_reply_in_mid_chain_was_not_shown(run):
     agent, model = build(steps, options={"trigger": "argument", "chain": True})
     run(agent)
     assert model.requests[-1].messages[-1].text.endswith("was not shown to the user.]")
+
+
+@pytest.mark.parametrize("trigger", ["tool", None])
+@pytest.mark.parametrize("name", ["return_direct", "return_direct_reply"])
+def test_under_other_triggers_a_tool_gets_its_own_argument_of_that_name(run, trigger, name):
+    step, tools = call("names", x="1", **{name: True}), [dict_schema_tool()]
+    state = run(build(step, tools=tools, options={"trigger": trigger})[0])
+    assert state["messages"][2].content == f"x {name}"

@@ -3,30 +3,35 @@
 import itertools
 
 import pytest
+from langchain.agents import create_agent
 from langchain.agents.middleware import (
     ClearToolUsesEdit,
     ContextEditingMiddleware,
     HumanInTheLoopMiddleware,
     LLMToolSelectorMiddleware,
-    ModelCallLimitMiddleware,
     ModelRetryMiddleware,
     PIIMiddleware,
     SummarizationMiddleware,
-    ToolCallLimitMiddleware,
     ToolRetryMiddleware,
     after_model,
     before_model,
-    wrap_model_call,
 )
-from langchain_core.messages import RemoveMessage
+from langchain_core.messages import RemoveMessage, trim_messages
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from langgraph.types import Command
 
 from ddr_middleware.testing import ScriptedChatModel, call
-from tests.core.test_other_middleware import RewritesResults
-from tests.support.agents import THREAD, went_to_model, why_declined
-from tests.support.shop import EVERYTHING, FIND, USER, levels, order, results_read, shop
+from tests.support.agents import (
+    MODEL_ANSWER,
+    THREAD,
+    AroundModel,
+    rewriting_results,
+    went_to_model,
+    why_declined,
+)
+from tests.support.shop import EVERYTHING, FIND, TOOLS, USER, levels, order, results_read, shop
 
 FIRST_LEVEL = [[("get_user", "u7")]]
 
@@ -48,22 +53,10 @@ def test_a_redaction_holds_in_a_follow_ups_output_and_feeds_no_call(run):
 
 @pytest.mark.parametrize(("secret", "made"), [("u7", []), ('"A"', FIRST_LEVEL)])
 def test_what_a_masker_hides_from_the_model_comes_back_in_no_argument(run, secret, made):
-    agent, model = shop(FIND, before=[RewritesResults(lambda text: text.replace(secret, "***"))])
+    agent, model = shop(FIND, before=[rewriting_results(lambda text: text.replace(secret, "***"))])
     state = run(agent)
     assert (levels(state), why_declined(state)) == (made, "withheld")
     assert secret not in results_read(model)[0]
-
-
-def test_the_tool_call_limit_counts_each_and_one_past_it_is_left_out(run):
-    agent, model = shop(FIND, before=[ToolCallLimitMiddleware(run_limit=3)])
-    assert went_to_model(run(agent))
-    assert results_read(model) == ["\n\n".join(["u7", USER, order("A")])]
-
-
-@pytest.mark.parametrize(("limit", "is_answered"), [(3, False), (4, True)])
-def test_the_model_call_limit_counts_each_level(run, limit, is_answered):
-    agent, _ = shop(FIND, before=[ModelCallLimitMiddleware(run_limit=limit)])
-    assert went_to_model(run(agent)) == is_answered
 
 
 def test_a_follow_up_and_the_model_call_are_retried_as_any_other(run):
@@ -168,22 +161,54 @@ def test_a_retry_still_tells_errors_apart(run, retry_on):
     assert results_read(model)[0].endswith("Ann")
 
 
-def test_once_a_trimmer_has_cut_them_off_the_run_makes_no_more(run, caplog):
+def test_once_a_trimmer_has_cut_them_off_the_run_makes_no_more(run):
     @before_model
     def trims(state, runtime):
         old = state["messages"][1:-3] if len(state["messages"]) > 6 else []
         return {"messages": [RemoveMessage(message.id) for message in old]}
 
     agent, model = shop(FIND, FIND, before=[trims])
-    assert (went_to_model(run(agent)), results_read(model)) == (True, ["u7"])
-    assert caplog.text.count("cut follow-ups off") == 1
+    assert (went_to_model(run(agent)), results_read(model)[-1]) == (True, "u7")
 
 
-def test_a_window_that_holds_only_follow_ups_is_not_emptied():
-    @wrap_model_call
-    def window(request, handler):
-        return handler(request.override(messages=request.messages[-3:]))
+def window(size):
+    return lambda messages: trim_messages(
+        messages, max_tokens=size, token_counter=len, start_on="human"
+    )
 
-    agent, model = shop(call("get_user", user_id="u7"), before=[window])
-    agent.invoke({"messages": "Go"})
-    assert len(results_read(model)) == 2
+
+def in_the_request(trim):
+    return AroundModel(lambda request: request.override(messages=trim(request.messages)))
+
+
+def in_the_state(trim):
+    @before_model
+    def trims(state, runtime):
+        return {"messages": [RemoveMessage(REMOVE_ALL_MESSAGES), *trim(state["messages"])]}
+
+    return trims
+
+
+@pytest.mark.parametrize("side", ["before", "after"])
+@pytest.mark.parametrize("where", [in_the_request, in_the_state])
+@pytest.mark.parametrize(
+    ("trim", "script"),
+    [
+        (window(4), [FIND]),
+        (window(6), [FIND]),
+        (window(6), [FIND, call("cancel", order_id="A")]),
+        (lambda messages: messages[-3:], [FIND]),
+    ],
+    ids=["one level", "two levels", "a later round", "a slice"],
+)
+def test_if_they_would_push_the_question_out_the_model_gets_the_bare_agents_request(
+    run, side, where, trim, script
+):
+    def sent(model):
+        return [[(m.type, m.text) for m in request.messages] for request in model.requests]
+
+    bare = ScriptedChatModel([*script, MODEL_ANSWER])
+    run(create_agent(bare, TOOLS, middleware=[where(trim)]))
+    agent, model = shop(*script, **{side: [where(trim)]})
+    assert went_to_model(run(agent))
+    assert sent(model) == sent(bare)

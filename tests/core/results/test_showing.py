@@ -1,7 +1,6 @@
 """What the user is shown under `as_markdown`, and which tables are no answer."""
 
 import json
-import logging
 
 import numpy as np
 import pandas as pd
@@ -10,10 +9,10 @@ from langgraph.checkpoint.memory import InMemorySaver
 from pydantic import BaseModel, SecretStr
 
 from ddr_middleware import DirectReturnMiddleware, as_markdown, result_data, with_fields
-from ddr_middleware._results.text import READ_LIMIT
 from ddr_middleware.testing import call, chain
 from ddr_middleware.tools import OpenFileTool
 from tests.support.agents import (
+    DONE,
     MODEL_ANSWER,
     SIGNAL,
     THREAD,
@@ -36,9 +35,11 @@ class Login(BaseModel):
     key: SecretStr | None = None
 
 
-def played(output, signal=SIGNAL, formatters=ALL, **options):
+def played(output, signal=SIGNAL, formatters=ALL, verdicts=DONE, **options):
     options["formatters"] = formatters
-    agent, _ = build([call("act"), signal], tools=[giving(output)], options=options)
+    agent, _ = build(
+        [call("act"), signal], tools=[giving(output)], options=options, verdicts=verdicts
+    )
     return agent.invoke({"messages": "Go"})
 
 
@@ -60,7 +61,10 @@ def test_records_are_laid_out_and_judged_as_shown(run):
 
 def test_any_other_formatter_hides_the_result():
     assert direct_answer(played("ok", formatters={"*": shout})) == "OK"
-    assert why_declined(played({"status": "pending"}, formatters={"*": shout})) == "failed"
+    assert (
+        why_declined(played({"status": "pending"}, formatters={"*": shout}, verdicts={"*": "no"}))
+        == "failed"
+    )
     assert direct_answer(played({"status": "pending"})) == "**status:** pending"
 
 
@@ -103,7 +107,7 @@ def test_a_chain_passes_on_the_bytes_and_shows_the_layout():
         (object(), "repr"),
         (Login(name="ann", key="k"), "layout"),
         ('[{"a": 1}, {"a": ', "layout"),
-        pytest.param([{"n": "x" * READ_LIMIT}], "layout", id="too large"),
+        pytest.param([{"n": "x" * 2_000_000}], "layout", id="too large"),
         ({"error": "No such city"}, "failed"),
         ({"rows": []}, "empty"),
         ([{"type": "image", "url": "a.png"}], "not_text"),
@@ -171,36 +175,6 @@ def test_a_field_with_nothing_to_show_is_still_a_gap(value):
     assert why_declined(state) == "placeholder"
 
 
-def warnings_of(caplog):
-    return [r.getMessage() for r in caplog.records if r.levelno == logging.WARNING]
-
-
-def test_raw_json_is_shown_with_one_warning_for_each_tool(run, caplog):
-    rounds = [[call("a"), SIGNAL], [call("a"), SIGNAL], [call("b"), reply("Here: {{1}}")]]
-    agent, _ = build(*rounds, tools=[giving(JOBS, "a"), giving({"n": 1}, "b")])
-    assert [direct_answer(run(agent)) for _ in rounds][:2] == [json.dumps(JOBS)] * 2
-    first, second = warnings_of(caplog)
-    assert "'a'" in first
-    assert "'b'" in second
-    assert 'formatters={"*": as_markdown}' in first
-
-
-@pytest.mark.parametrize(
-    ("output", "signal", "formatters"),
-    [
-        (JOBS, SIGNAL, ALL),
-        (JOBS, SIGNAL, {"act": None}),
-        (JOBS, SIGNAL, {"*": None}),
-        ({"id": 7}, reply("It is {{1.id}}."), {}),
-        (42, SIGNAL, {}),
-        ("[1] Smith", SIGNAL, {}),
-    ],
-)
-def test_nothing_else_gets_that_warning(output, signal, formatters, caplog):
-    assert direct_answer(played(output, signal, formatters))
-    assert not warnings_of(caplog)
-
-
 NO_ROWS = [
     '{"columns": ["a", "b"], "rows": []}',
     SALES[:0],
@@ -247,6 +221,6 @@ def test_result_data_reads_the_artifact_under_with_fields():
     assert direct_answer(agent.invoke({"messages": "Go"})) == "€2.5"
 
 
-def test_a_formatter_is_a_function_or_none():
+def test_a_wrong_formatter_points_to_as_markdown():
     with pytest.raises(ValueError, match=r"`formatters` must be .*as_markdown"):
         DirectReturnMiddleware(formatters={"*": "markdown"})
