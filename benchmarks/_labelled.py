@@ -15,6 +15,7 @@ from ddr_middleware.testing import ScriptedChatModel, call
 
 DATA = Path(__file__).parent / "data"
 SETS = {name: DATA / f"calls-{name}.jsonl.gz" for name in "ab"}
+WARM_UP = {"tool": "ring", "description": "Ring.", "args": {}, "result": "Rang.", "verdict": "done"}
 
 # In the recorded runs, every other tool acts.
 NO_ACTION = (
@@ -67,7 +68,12 @@ def read_lines(path):
         return [json.loads(line) for line in lines if line.strip()]
 
 
-def recorded_actions(path):
+def recorded_sets(folder):
+    names = ("agentdojo-signal", "tau-signal") if folder else ()
+    return {name: _recorded_actions(folder / f"{name}.jsonl.gz") for name in names}
+
+
+def _recorded_actions(path):
     """The actions in recorded runs that raised no error, each taken to be a success."""
     cases = []
     for run in conversations(path):

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from langchain.chat_models import init_chat_model
 
-from benchmarks._labelled import DATA, SETS, Player, call_of, read_lines
+from benchmarks._labelled import DATA, SETS, WARM_UP, Player, call_of, read_lines
 from benchmarks._timing import print_header, print_row
 from ddr_middleware import as_markdown
 from ddr_middleware._checks.question import Question
@@ -23,7 +23,6 @@ from ddr_middleware._checks.request import verdicts_in
 from ddr_middleware.testing import call, chain
 
 FAILURES, SUCCESSES, FIRST_REQUESTS, ROUNDS = 104, 64, 6, 6
-WARM_UP = {"tool": "ring", "description": "Ring.", "args": {}, "result": "Rang.", "verdict": "done"}
 
 
 def labelled_requests():

@@ -10,7 +10,7 @@ import json
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from benchmarks._labelled import SETS, Player, read_lines, recorded_actions
+from benchmarks._labelled import SETS, Player, read_lines, recorded_sets
 from benchmarks._timing import print_header, print_row
 
 COLD, WARM = 8, 50  # A tool's first successes, and those after which it counts as warm.
@@ -64,8 +64,7 @@ def main(arguments=None):
     parser.add_argument("--show", action="store_true", help="list each tool, and what got through")
     given = parser.parse_args(arguments)
     sets = {path.name.partition(".")[0]: read_lines(path) for path in given.calls}
-    for name in ("agentdojo-signal", "tau-signal") if given.runs else ():
-        sets[name] = recorded_actions(given.runs / f"{name}.jsonl.gz")
+    sets |= recorded_sets(given.runs)
     print_header(
         "Calls",
         "Failures passed with no check",

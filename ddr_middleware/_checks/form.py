@@ -1,21 +1,22 @@
 """A call's form: its result with each echo masked, and the arguments that it does not echo.
 
-A form has a frame, which holds every word and never varies, and values, which may become free.
+A form has a frame, which holds every word and sign and never varies, and values, which may become
+free.
 """
 
 import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, NamedTuple
 
-from ddr_middleware._checks.echoes import Echo, Echoes, normalised
-from ddr_middleware._results.fields import Missing, Place, read, walk
-from ddr_middleware._results.fields import field as field_at
+from ddr_middleware._checks.echoes import Echoes, normalised
+from ddr_middleware._results.fields import Place, field, read, walk
 from ddr_middleware._results.reprs import Number, Opaque, plain_text
 from ddr_middleware._results.text import READ_LIMIT, spaced
 
+_MAX_PARTS = 5000  # About as many as the longest text that a checker reads whole.
 _TOKEN = re.compile(r"(-?[^\W_](?:[^\W_]|[-_.,:/+@?=&#%]++(?=[^\W_]))*+)")
 _LABEL = re.compile(r"""([^\W\d]\w*+)["']?[:=] ?["']?\Z""")
 _PAIR = re.compile(r"(?<![\w/?&])([^\W\d]\w*+=)")
@@ -30,35 +31,32 @@ _STATE = re.compile(r"\b(?:status|state|outcome)\b|^(?:(?:exit|return|error|resu
 
 
 class Value(NamedTuple):
-    """A number, a token with a digit, an echo, or an argument that is not echoed.
+    """A number, a token with a digit, or an argument that is not echoed.
 
     Attributes:
         place: Where it stands, in any form of the same tool.
-        sign: Whether it is zero or empty (0), negative (-1), or anything else (1).
-        paths: The paths that name it. With none, it can never be free.
+        paths: The paths that name it, or `None` if it can never be free.
     """
 
     place: object
     text: str
-    sign: int
-    paths: tuple[str, ...] = ()
+    paths: set[str] | None
 
 
-@dataclass
-class Form:
-    frame: list[object] = field(default_factory=list)
-    values: list[Value] = field(default_factory=list)
+class Form(NamedTuple):
+    frame: list[object]
+    values: list[Value]
 
     def named_by(self, incidental: Sequence[str]) -> list[bool]:
         """For each value, whether a checker's list names it, by its path or by quoting it."""
-        paths = {re.sub(r"\[(\w*|\*)\]", r".\1", name.casefold()) for name in incidental}
-        paths = {re.sub(r"\.\*?(?=\.)", ".*", path.removeprefix("$.")) for path in paths}
-        quoted = {token for name in incidental for token in _tokens(normalised(name))[1::2]}
+        dotted = [re.sub(r"\[(\d++)\]", r".\1", name.casefold()) for name in incidental]
+        paths = {re.sub(r"\[\*?\]|\.\*", "", name).lstrip("$.") for name in dotted}
+        quoted = {token for name in dotted for token in _tokens(normalised(name))[1::2]}
         count = Counter(value.text for value in self.values)
-        # Of two equal short numbers, such as an id and a count, a quote may mean either.
-        quoted = {token for token in quoted if count[token] == 1 or len(token) > 3}
+        # Of two equal numbers or dates, such as an id and a count, a quote may mean either.
+        quoted = {token for token in quoted if count[token] == 1 or re.search("[a-z]", token)}
         return [
-            bool(value.paths) and (value.text in quoted or not paths.isdisjoint(value.paths))
+            value.paths is not None and (value.text in quoted or not paths.isdisjoint(value.paths))
             for value in self.values
         ]
 
@@ -68,92 +66,91 @@ def form_of(arguments: dict[str, Any], text: str) -> Form | None:
     if len(text) > READ_LIMIT:
         return None
     data = read(text)
-    reader = _Reader(arguments)
     try:
-        reader.add(data if isinstance(data, dict | list) else text, ())
+        reader = _Reader(arguments)
+        result = reader.result(data if isinstance(data, dict | list) else text, ())
+        parts = list(islice(result, _MAX_PARTS))
+        has_word = any(isinstance(part, str) and _WORD.search(part) for part in parts)
+        parts += islice(reader.arguments(), _MAX_PARTS)
     except (ValueError, RecursionError):
         return None
-    if not any(isinstance(part, str) and _WORD.search(part) for part in reader.form.frame):
+    if not has_word or len(parts) >= _MAX_PARTS:
         return None
-    reader.add_arguments()
-    return reader.form
+    frame = [Value if isinstance(part, Value) else part for part in parts]
+    return Form(frame, [part for part in parts if isinstance(part, Value)])
 
 
 class _Reader:
+    """Turns a result, and then the arguments, into values and the parts of a frame."""
+
     def __init__(self, arguments: dict[str, Any]) -> None:
-        self.form = Form()
         self._arguments = arguments
         self._echoes = Echoes(arguments)
-        keys = {key for place, _ in walk(arguments) for key in place[-1:] if isinstance(key, str)}
-        self._names = {frozenset(spaced(key).split()) for key in keys}
+        self._names = {name for place, _ in walk(arguments) for name in _names(place[-1:])}
         self._fields: set[frozenset[str]] = set()
 
-    def add(self, value: object, at: Place) -> None:
-        """Add a value of the result."""
-        frame = self.form.frame
+    def result(self, value: object, at: Place) -> Iterator[object]:
         if isinstance(value, Opaque):
             raise ValueError("Any words may be in it.")
-        if echo := self._echoes.of_whole(value):
-            self._add_echo(echo)
+        if echoes := self._echoes.of_whole(value):
+            yield echoes
         elif isinstance(value, dict | list):
-            frame.append((type(value) is list, len(value)))
+            yield type(value), len(value)
             for key in sorted(value) if isinstance(value, dict) else range(len(value)):
-                frame.append(key)
-                self.add(field_at(value, [key]), (*at, key))
+                yield key
+                yield from self.result(field(value, [key]), (*at, key))
         elif isinstance(value, Number) and plain_text(value) == value.spelling:
-            frame.append(Number if value.value is not None else value.spelling)
-            self._add_token(value.spelling, at, 0)
+            yield Number if value.value is not None else value.spelling
+            yield from self._token(value.spelling, at, after=None)
         elif (text := plain_text(value)) is None:
-            frame.append(value)
+            yield value
         else:
-            self._add_text(normalised(text), at)
-            frame.append(Missing)  # The end of the text.
+            yield from self._text(normalised(text), at)
+            yield str  # The end of the text.
 
-    def _add_text(self, text: str, at: Place) -> None:
-        count, before = 0, ""
+    def _text(self, text: str, at: Place) -> Iterator[object]:
+        before, word, count = "", "", Counter[str]()
         for piece in self._echoes.split(text):
             if not isinstance(piece, str):
-                self._add_echo(piece)
+                yield piece
                 continue
             for n, token in enumerate(_tokens(piece)):
-                masked = _DIGITS.sub(r"\g<word>#", token) if n % 2 else token
-                self.form.frame.append(masked.removeprefix("-") if masked != token else token)
-                if masked != token:
+                masked = _DIGITS.sub(_masked, token) if n % 2 else token
+                if masked == token:
+                    yield token
+                    word = token if n % 2 else word
+                else:
+                    yield masked.removeprefix("-")
                     label = _LABEL.search(before)  # As in `id: 17`, in text that is not JSON.
-                    self._add_token(token, (*at, label[1]) if label else at, count)
-                    count += 1
+                    count[word] += 1
+                    place = (*at, label[1]) if label else at
+                    yield from self._token(token, place, after=(word, count[word]))
                 before = (before + token)[-60:]
 
-    def _add_token(self, token: str, at: Place, position: int) -> None:
+    def _token(self, token: str, at: Place, after: object) -> Iterator[object]:
+        self._fields.update(fields := _names(at))
         keys = [spaced(key) for key in at if isinstance(key, str)]
-        fields = [frozenset(key.split()) for key in keys]
-        self._fields.update(fields)
         is_fixed = any(map(_STATE.search, keys[-1:])) or any(
             name <= words for words in fields for name in self._names
         )
-        sign = 0 if not re.search(r"[1-9]", token) else -1 if token.startswith("-") else 1
-        paths = () if is_fixed else ("", *_paths(at))
-        self.form.values.append(Value((at, position), token, sign, paths))
+        paths = {path for end in range(len(at)) for path in _paths(at[: end + 1])}
+        yield any(map(int, re.findall(r"\d", token))), token.startswith("-")
+        yield Value((at, after), token, None if is_fixed else paths)
 
-    def _add_echo(self, echo: Echo) -> None:
-        self.form.frame.append(echo)
-        self.form.values.append(Value(echo, "", _sign(field_at(self._arguments, echo[0]))))
-
-    def add_arguments(self) -> None:
-        """Add each argument that was not echoed, or each part of one that partly was."""
-        echoed = self._echoes.found
+    def arguments(self) -> Iterator[object]:
+        """What each echo repeats, and then each argument, or part of one, that had no echo."""
+        found = sorted(self._echoes.found.values(), key=repr)
+        yield [(alike, _sign(field(self._arguments, alike[0][0]))) for alike in found]
+        echoed = {place for alike in found for place, _ in alike}
         partly = {place[:end] for place in echoed for end in range(len(place))} | {()}
         for place, value in sorted(walk(self._arguments), key=lambda item: repr(item[0])):
-            if not place or place[:-1] not in partly or place in partly or value is None:
-                continue
-            if echoed.isdisjoint(place[:end] for end in range(1, len(place) + 1)):
+            is_echoed = any(place[: end + 1] in echoed for end in range(len(place)))
+            if place[:-1] in partly and place not in partly and not is_echoed:
                 # A field of its name holds something else, so it may be what went wrong.
-                name = frozenset(spaced(str(place[-1])).split())
-                is_fixed = any(name <= words for words in self._fields)
-                paths = () if is_fixed else (".".join(map(str, ("args", *place))).casefold(),)
+                is_fixed = any(n <= words for n in _names(place[-1:]) for words in self._fields)
                 text = json.dumps(value, sort_keys=True, default=str)
-                self.form.frame.append(("args", place))
-                self.form.values.append(Value(("args", place), f"={text}", _sign(value), paths))
+                yield place, _sign(value)
+                yield Value(place, f"={text}", None if is_fixed else _paths(("args", *place)))
 
 
 def _tokens(text: str) -> list[str]:
@@ -161,11 +158,21 @@ def _tokens(text: str) -> list[str]:
     return _TOKEN.split(_PAIR.sub(r"\1 ", text))
 
 
-def _paths(at: Place) -> Iterator[str]:
-    """The paths that name a place or something that holds it, with `*` for any position too."""
-    for end in range(1, len(at) + 1):
-        yield ".".join(map(str, at[:end])).casefold()
-        yield ".".join("*" if isinstance(key, int) else key for key in at[:end]).casefold()
+def _masked(found: re.Match[str]) -> str:
+    """A mark in the place of digits, and another if letters are mixed in, as in `err42`."""
+    word = found["word"] or ""
+    return word + ("\0" if found[0].removeprefix(word).isdigit() else "\1")
+
+
+def _names(at: Place) -> list[frozenset[str]]:
+    """The words of each key on the way to a place."""
+    return [frozenset(spaced(key).split()) for key in at if isinstance(key, str)]
+
+
+def _paths(at: Place) -> set[str]:
+    """A place's path, with its positions in lists and without."""
+    keys = [key for key in at if isinstance(key, str)]
+    return {".".join(map(str, path)).casefold() for path in (at, keys) if path}
 
 
 def _sign(value: object) -> int:

@@ -4,18 +4,15 @@ import hashlib
 import secrets
 import threading
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import compress
 from typing import Any, Self
 
 from ddr_middleware._checks.form import Form, form_of
 from ddr_middleware._checks.question import Question, Verdict
 
-_CAPACITY = 20_000  # In facts. A form takes one, and about two more for each of its values.
-_EXAMPLES = 16  # Kept for each form.
-_MAX_VALUES = 200  # In one form.
-
-# The digest of each of a form's values, and whether that check called it incidental.
-_Example = tuple[tuple[bytes, bool], ...]
+_CAPACITY = 20_000  # In facts. A form takes two, and one for each incidental place.
+_MAX_MASKS = 8  # Kept for each frame. A mask has a bit for each value, set if it was incidental.
 
 
 class Memory:
@@ -49,21 +46,16 @@ class Memory:
         if not self.acts(question) or not (form := _form(question)):
             return False
         frame = self._digest(form.frame)
-        values = [self._digest(value.text) for value in form.values]
         with self._lock:
-            examples: Sequence[_Example] = self._get(question, "form", frame) or ()
-            if not all(self._get(question, frame, n, v.sign) for n, v in enumerate(form.values)):
-                return False
-            free = [self._get(question, "place", value.place) is True for value in form.values]
-        return any(
-            all(
-                value == known or (is_free and was_incidental)
-                for value, is_free, (known, was_incidental) in zip(
-                    values, free, example, strict=True
-                )
+            # A place that is not free has had one incidental value, and only that one matches.
+            may_vary = _mask(
+                self._get(question, "place", value.place) in (True, self._digest(value.text))
+                for value in form.values
             )
-            for example in examples
-        )
+            return any(
+                mask & may_vary == mask and self._get(question, "done", frame, _fixed(form, mask))
+                for mask in self._get(question, "masks", frame) or ()
+            )
 
     def learn(self, question: Question, verdict: Verdict) -> None:
         form = _form(question) if verdict.word == "done" else None
@@ -76,18 +68,15 @@ class Memory:
                 self._learn_form(question, form, form.named_by(verdict.incidental))
 
     def _learn_form(self, question: Question, form: Form, incidental: Sequence[bool]) -> None:
-        frame = self._digest(form.frame)
-        example = tuple(zip((self._digest(v.text) for v in form.values), incidental, strict=True))
-        others = [known for known in self._get(question, "form", frame) or () if known != example]
-        self._put((example, *others)[:_EXAMPLES], question, "form", frame)
-        for n, (value, (digest, is_incidental)) in enumerate(
-            zip(form.values, example, strict=True)
-        ):
-            self._put(True, question, frame, n, value.sign)
-            if is_incidental:
-                # A place holds its first value until a second one, which differs, frees it.
-                first = self._get(question, "place", value.place) or digest
-                self._put(first != digest or digest, question, "place", value.place)
+        frame, mask = self._digest(form.frame), _mask(incidental)
+        masks = dict.fromkeys((mask, *(self._get(question, "masks", frame) or ())))
+        self._put(tuple(masks)[:_MAX_MASKS], question, "masks", frame)
+        self._put(True, question, "done", frame, _fixed(form, mask))
+        for value in compress(form.values, incidental):
+            # A place holds its first value until a second one, which differs, frees it.
+            digest = self._digest(value.text)
+            first = self._get(question, "place", value.place) or digest
+            self._put(first != digest or digest, question, "place", value.place)
 
     def _get(self, question: Question, *fact: object) -> Any:
         key = self._digest((question.tool, question.description, fact))
@@ -107,5 +96,12 @@ class Memory:
 
 
 def _form(question: Question) -> Form | None:
-    form = None if question.has_media else form_of(question.call["args"], question.text)
-    return form if form and len(form.values) <= _MAX_VALUES else None
+    return None if question.has_media else form_of(question.call["args"], question.text)
+
+
+def _mask(bits: Iterable[bool]) -> int:
+    return sum(bit << n for n, bit in enumerate(bits))
+
+
+def _fixed(form: Form, mask: int) -> list[str | None]:
+    return [None if mask >> n & 1 else value.text for n, value in enumerate(form.values)]

@@ -12,7 +12,7 @@ _SUCCESS = re.compile(r"(?:ok|okay|done|success|successful|succeeded)[.!]?", re.
 _FLAGS = ("ok", "success")
 _OUTCOMES = ("status", "result", "message")
 _ID = re.compile(
-    r"(?!(?:null|none|nil|undefined|unknown|error|failed|pending|[0-]++)\Z)\w[\w.:-]*+",
+    r"(?!(?:null|none|nil|nan|false|undefined|unknown|error|failed|pending|[0.-]++)\Z)\w[\w.:-]*+",
     re.IGNORECASE,
 )
 
