@@ -4,7 +4,7 @@ UV := $(or $(shell command -v uv),.tools/bin/uv)
 BIN := .venv/bin
 PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test lint test-stack test-versions test-live bench
+.PHONY: demo test lint docs test-stack test-versions test-live bench
 .PHONY: notebooks test-notebooks refresh-notebooks
 
 demo: .venv/.core  ## Show a direct return, with no key and no network
@@ -18,6 +18,9 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/mypy tests/typing/api.py
+
+docs: .venv/.docs  ## Build the manual into site/; a broken link or name fails it
+	$(BIN)/zensical build --clean --strict
 
 test-stack: .venv-stack/.ready  ## Real clients and servers on loopback; needs PostgreSQL's initdb
 	.venv-stack/bin/pytest -q tests/stack
@@ -83,6 +86,10 @@ refresh-notebooks: .venv/.notebooks  ## Save the notebooks' output and the READM
 
 .venv/.bench: pyproject.toml | .venv/pyvenv.cfg
 	@$(UV) pip install --quiet --python .venv --editable ".[measure]" --group bench
+	@touch $@
+
+.venv/.docs: pyproject.toml | .venv/pyvenv.cfg
+	@$(UV) pip install --quiet --python .venv --group docs
 	@touch $@
 
 .venv/.notebooks: pyproject.toml | .venv/pyvenv.cfg
