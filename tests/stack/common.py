@@ -7,7 +7,11 @@ import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import AgentMiddleware
 from langchain_anthropic import ChatAnthropic
+from langchain_aws import ChatBedrockConverse
 from langchain_core.tools import ToolException, tool
+from langchain_google_genai import ChatGoogleGenerativeAI
+from langchain_mistralai import ChatMistralAI
+from langchain_ollama import ChatOllama
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 
@@ -84,6 +88,42 @@ def anthropic(server, **options):
     )
 
 
+def gemini(server, **options):
+    return ChatGoogleGenerativeAI(
+        model="gemini-3-test",
+        base_url=server.url,
+        api_key="test",
+        vertexai=False,
+        max_retries=1,
+        **options,
+    )
+
+
+def interactions(server, **options):
+    stored = {"use_interactions_api": True, "use_previous_interaction_id": True}
+    return gemini(server, disable_streaming=True, **stored, **options)
+
+
+def bedrock(server, **options):
+    return ChatBedrockConverse(
+        model="anthropic.claude-test",
+        base_url=server.url,
+        region_name="us-east-1",
+        aws_access_key_id="test",
+        aws_secret_access_key="test",
+        **options,
+    )
+
+
+def mistral(server, **options):
+    return ChatMistralAI(model="test", base_url=server.openai_url, api_key="test", **options)
+
+
+def ollama(server, **options):
+    return ChatOllama(model="test", base_url=server.url, **options)
+
+
+OTHER_CLIENTS = {"gemini": gemini, "bedrock": bedrock, "mistral": mistral, "ollama": ollama}
 CLIENTS = {
     "chat": openai,
     "responses": lambda server, **options: openai(server, use_responses_api=True, **options),
@@ -92,6 +132,7 @@ CLIENTS = {
     ),
     "anthropic": anthropic,
 }
+ALL_CLIENTS = CLIENTS | OTHER_CLIENTS | {"interactions": interactions}
 
 
 def returning(trigger, *calls, reply=None):

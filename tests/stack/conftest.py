@@ -46,9 +46,14 @@ def shared_server():
 
 @pytest.fixture
 def server(shared_server):
-    """The model server with an empty script. One address lets clients reuse their pools."""
+    """The model server with an empty script, and a checker that confirms every result.
+
+    One address lets clients reuse their pools.
+    """
     shared_server.requests.clear()
     shared_server.replies.clear()
+    shared_server.checks.clear()
+    shared_server.verdicts = {"*": "done"}
     return shared_server
 
 

@@ -4,6 +4,7 @@ import asyncio
 import multiprocessing
 import os
 import signal
+import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -137,3 +138,50 @@ class ShopDeployment(Deployment):
         middleware = [Crash(crash), *review, AroundTools(noted), ours]
         model = ChatOpenAI(model="test", base_url=self.model_url, api_key="test")
         return create_agent(model, shop.TOOLS, middleware=middleware, checkpointer=saver)
+
+
+@dataclass
+class DefaultDeployment(Deployment):
+    """Runs under default durability, and dies as it starts to book the train named by `crash`.
+
+    Every earlier booking has finished by then. Each write to the database takes `lag` seconds more.
+    """
+
+    lag: float = 0
+
+    def _run(self, given, crash, asynchronous):
+        async def arun():
+            async with AsyncPostgresSaver.from_conn_string(self.database) as saver:
+                saver.aput, saver.aput_writes = map(alagging, (saver.aput, saver.aput_writes))
+                await self._build(saver, crash).ainvoke(given, self.config)
+
+        def lagging(write):
+            return lambda *args, **kwargs: time.sleep(self.lag) or write(*args, **kwargs)
+
+        def alagging(write):
+            async def later(*args, **kwargs):
+                await asyncio.sleep(self.lag)
+                return await write(*args, **kwargs)
+
+            return later
+
+        if asynchronous:
+            asyncio.run(arun())
+            return
+        with PostgresSaver.from_conn_string(self.database) as saver:
+            saver.put, saver.put_writes = map(lagging, (saver.put, saver.put_writes))
+            self._build(saver, crash).invoke(given, self.config)
+
+    def _build(self, saver, crash):
+        @tool
+        def book(train: str) -> str:
+            """Book a seat on a train."""
+            if train == crash:
+                os.kill(os.getpid(), signal.SIGKILL)
+            with self.ledger.open("a") as ledger:
+                print(train, file=ledger)
+            return "OK"  # It needs no check, whose call would give the database time.
+
+        middleware = [DirectReturnMiddleware(chain=True)] if self.direct else []
+        model = ChatOpenAI(model="test", base_url=self.model_url, api_key="test")
+        return create_agent(model, [book], middleware=middleware, checkpointer=saver)

@@ -52,9 +52,9 @@ def cheapest() -> Fare:
 
 
 @server.tool
-def fares() -> list[Fare]:
-    """Give every fare."""
-    return [Fare(train="7:10", price=30), cheapest()]
+def fares(under: float = 100) -> list[Fare]:
+    """Give every fare below a price."""
+    return [fare for fare in (Fare(train="7:10", price=30), cheapest()) if fare.price < under]
 
 
 @server.tool

@@ -203,13 +203,13 @@ def test_a_client_reviews_a_step_with_its_real_arguments(server, client, thread)
 
 
 def test_a_client_that_holds_the_history_never_sends_a_step_to_the_model(server, client):
-    server.replies += [steps(call("open_file", path="3.txt"), reply="Done."), "Welcome."]
+    server.replies += [steps(call("open_file", path="3.txt"), reply="See: {{1}}"), "Welcome."]
 
     history = client.runs.wait(None, "chains", input=ask("Open 3.txt"))["messages"]
     client.runs.wait(None, "chains", input={"messages": history + ask("Thanks")["messages"]})
 
     sent = [message.text for message in server.requests[-1].messages]
-    assert sent == ["Open 3.txt", "", "Step 1, open_file:\nFile 3", "Done.", "Thanks"]
+    assert sent == ["Open 3.txt", "", "Step 1, open_file:\nFile 3", "See: File 3", "Thanks"]
 
 
 def test_a_client_sees_a_follow_up_as_any_tool_call(server, client, thread):

@@ -127,19 +127,19 @@ def test_a_chain_passes_text_on_unchanged(converse):
 
 @with_the_signal
 @pytest.mark.parametrize(
-    ("name", "fields", "path"),
+    ("first", "fields", "path"),
     [
-        ("cheapest", "train, price", "1"),
+        (call("cheapest"), "train, price", "1"),
         # The server wraps what is no object, so only the structured content has this shape.
-        ("fares", "result.0.train, result.0.price", "1.result.1"),
+        (call("fares", under=20), "result.0.train, result.0.price", "1.result.0"),
     ],
 )
-def test_the_fields_of_an_output_schema_feed_later_steps(server, converse, name, fields, path):
+def test_the_fields_of_an_output_schema_feed_later_steps(server, converse, first, fields, path):
     train, price = (f"{{{{{path}.{field}}}}}" for field in ("train", "price"))
     booking, adding = call("book", train=train), call("total", prices=[price, 2])
-    chain = steps(call(name), booking, adding, reply="{{2.id}} costs {{3}}.")
+    chain = steps(first, booking, adding, reply="{{2.id}} costs {{3}}.")
 
-    state = converse(chain, chain=True, described=[name])
+    state = converse(chain, chain=True, described=[first["name"]])
 
     assert f"Output fields: {fields}'" in str(server.requests[0].body["tools"])
     assert steps_made(state)[1:] == [("book", {"train": "9:40"}), ("total", {"prices": [12.5, 2]})]
@@ -147,15 +147,17 @@ def test_the_fields_of_an_output_schema_feed_later_steps(server, converse, name,
 
 
 @with_the_signal
-@pytest.mark.parametrize(("position", "booked"), [(1, ["9:40"]), (0, [])], ids=["chosen", "blind"])
-def test_one_block_for_each_item_is_a_list(converse, position, booked):
+@pytest.mark.parametrize(
+    ("lookups", "made"), [(["echo"], ["9:40"]), ([], [])], ids=["lookup", "action"]
+)
+def test_one_block_for_each_item_is_a_list(converse, lookups, made):
     listing = call("blocks", texts=['{"train": "7:10"}', '{"train": "9:40"}'])
-    chain = steps(listing, call("book", train=f"{{{{1.{position}.train}}}}"))
+    chain = steps(listing, call("echo", text="{{1.1.train}}"))
 
-    state = converse(chain, "Noted.", chain=True)
+    state = converse(chain, "Noted.", chain=True, read_only=lookups)
 
-    assert [args["train"] for _, args in steps_made(state)[1:]] == booked
-    assert booked or why_declined(state) == "ambiguous_reference"
+    assert [args["text"] for _, args in steps_made(state)[1:]] == made
+    assert made or why_declined(state) == "ambiguous_reference"
 
 
 @with_the_signal

@@ -29,15 +29,25 @@ def test_the_client_alone_crashes_on_a_placeholder(server, model):
 
 
 @every_way_to_chat
-def test_the_turn_completes_without_our_tools(server, model, chat, trigger):
+def test_the_thread_goes_on_without_our_tools(server, model, chat, trigger):
     server.replies += [returning(trigger, READ_NOTE, reply="{{1}}"), [READ_NOTE], "Milk."]
+    server.replies.append("Welcome.")
     agent = agent_on(model, DirectReturnMiddleware(trigger=trigger, chain=True))
 
-    assert chat(agent, "Show note.txt") == "Milk."
+    assert [chat(agent, "Show note.txt"), chat(agent, "Thanks")] == ["Milk.", "Welcome."]
 
-    crashed, again, _ = server.requests
+    crashed, again, *_ = server.requests
     assert again.messages == crashed.messages
-    assert ["{{1}}" in str(request.tools) for request in server.requests] == [True, False, True]
+    assert ["{{1}}" in str(request.tools) for request in server.requests] == [True, *3 * [False]]
+
+
+@pytest.mark.xfail(strict=True, reason="Under v3, `ChatOllama` runs a message's calls into one.")
+@pytest.mark.parametrize("chat", ["events-v3"], indirect=True)
+def test_the_signal_beside_a_call_loses_no_action(server, model, chat):
+    booking = call("book", train="9:40")
+    server.replies += [returning("tool", booking, reply="Booked."), [booking], "Booked."]
+
+    assert chat(agent_on(model, DirectReturnMiddleware()), "Book the 9:40") == "Booked."
 
 
 def test_a_placeholder_inside_a_sentence_needs_no_second_try(server, model, chat, trigger):

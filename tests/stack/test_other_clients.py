@@ -3,10 +3,6 @@
 import re
 
 import pytest
-from langchain_aws import ChatBedrockConverse
-from langchain_google_genai import ChatGoogleGenerativeAI
-from langchain_mistralai import ChatMistralAI
-from langchain_ollama import ChatOllama
 from langgraph.checkpoint.memory import InMemorySaver
 
 from ddr_middleware import DirectReturnMiddleware
@@ -17,6 +13,7 @@ from .common import (
     COUNT_REPORT,
     COUNTED,
     IMAGE,
+    OTHER_CLIENTS,
     THREAD,
     agent_on,
     assert_append_only,
@@ -28,27 +25,11 @@ from .common import (
 
 READ_NOTE = call("read", path="note.txt")
 STOPPED = steps(call("read", path="x"), call("book", train="9:40"), reply="Booked.")
-CLIENTS = {
-    "gemini": lambda server: ChatGoogleGenerativeAI(
-        model="gemini-3-test", base_url=server.url, api_key="test", vertexai=False, max_retries=1
-    ),
-    "bedrock": lambda server: ChatBedrockConverse(
-        model="anthropic.claude-test",
-        base_url=server.url,
-        region_name="us-east-1",
-        aws_access_key_id="test",
-        aws_secret_access_key="test",
-    ),
-    "mistral": lambda server: ChatMistralAI(
-        model="test", base_url=server.openai_url, api_key="test"
-    ),
-    "ollama": lambda server: ChatOllama(model="test", base_url=server.url),
-}
 
 
-@pytest.fixture(scope="module", params=CLIENTS)
+@pytest.fixture(scope="module", params=OTHER_CLIENTS)
 def model(request, shared_server):
-    return CLIENTS[request.param](shared_server)
+    return OTHER_CLIENTS[request.param](shared_server)
 
 
 def converse(agent, turns):

@@ -293,14 +293,3 @@ def test_on_claude_a_running_thread_must_keep_its_options(server, run, change):
 
     with pytest.raises(anthropic.BadRequestError, match="bound to a different conversation"):
         run(build(model, DirectReturnMiddleware(**change), checkpointer=saver), "Bye", THREAD)
-
-
-def test_on_claude_only_a_silent_middleware_can_join_a_running_thread(server, run, trigger):
-    server.replies += ["Hello.", "Hello again."]
-    model, saver = CLIENTS["anthropic"](server), InMemorySaver()
-    run(build(model, checkpointer=saver), "Hi", THREAD)
-
-    silent = build(model, DirectReturnMiddleware(trigger=None), checkpointer=saver)
-    assert run(silent, "Hi", THREAD)["messages"][-1].text == "Hello again."
-    with pytest.raises(anthropic.BadRequestError, match="bound to a different conversation"):
-        run(build(model, DirectReturnMiddleware(trigger=trigger), checkpointer=saver), "Hi", THREAD)

@@ -59,7 +59,9 @@ class AnthropicMessages:
             {"type": "tool_use", "id": call["id"], "name": call["name"], "input": call["args"]}
             for call in reply.calls
         ]
-        stop = "max_tokens" if reply.cut_short else "tool_use" if reply.calls else "end_turn"
+        stop = reply.ending(
+            text="end_turn", calls="tool_use", cut_short="max_tokens", refused="refusal"
+        )
         return {
             "id": f"msg_{uuid4().hex}",
             "type": "message",

@@ -1,15 +1,19 @@
-"""Bedrock Converse, not streamed."""
+"""Bedrock Converse, which streams in Amazon's binary frames."""
 
+import json
 import re
+import struct
+import zlib
 from itertools import pairwise
 
-from ._exchange import Message, text_of
+from ._exchange import Event, Message, arguments, text_of, tokens
 from ._rules import read_tools, require
 
 
 class BedrockConverse:
     name = "bedrock"
-    path = "/converse"
+    path = ("/converse", "/converse-stream")
+    stream_type = "application/vnd.amazon.eventstream"
 
     def read(self, request):
         specs = [tool["toolSpec"] for tool in request.body.get("toolConfig", {}).get("tools", [])]
@@ -32,7 +36,12 @@ class BedrockConverse:
             {"toolUse": {"toolUseId": call["id"], "name": call["name"], "input": call["args"]}}
             for call in reply.calls
         ]
-        stop = "max_tokens" if reply.cut_short else "tool_use" if reply.calls else "end_turn"
+        stop = reply.ending(
+            text="end_turn",
+            calls="tool_use",
+            cut_short="max_tokens",
+            refused="guardrail_intervened",
+        )
         return {
             "output": {"message": {"role": "assistant", "content": content}},
             "stopReason": stop,
@@ -43,6 +52,35 @@ class BedrockConverse:
             },
             "metrics": {"latencyMs": 1},
         }
+
+    def stream(self, request, response):
+        yield Event(_frame("messageStart", role="assistant"))
+        for index, block in enumerate(response["output"]["message"]["content"]):
+            if use := block.get("toolUse"):
+                start = {"toolUse": {key: use[key] for key in ("toolUseId", "name")}}
+                yield Event(_frame("contentBlockStart", contentBlockIndex=index, start=start))
+                parts = tokens(arguments({"args": use["input"]}))
+                deltas = [{"toolUse": {"input": part}} for part in parts]
+            else:
+                deltas = [{"text": token} for token in tokens(block["text"])]
+            for delta in deltas:
+                yield Event(_frame("contentBlockDelta", contentBlockIndex=index, delta=delta), 1)
+            yield Event(_frame("contentBlockStop", contentBlockIndex=index))
+        yield Event(_frame("messageStop", stopReason=response["stopReason"]))
+        yield Event(_frame("metadata", usage=response["usage"], metrics=response["metrics"]))
+
+
+def _frame(kind, **fields):
+    def summed(data):
+        return data + struct.pack(">I", zlib.crc32(data))
+
+    string = 7  # The type of a header's value.
+    headers = b"".join(
+        struct.pack(f">B{len(name)}sBH", len(name), name, string, len(value)) + value
+        for name, value in [(b":message-type", b"event"), (b":event-type", kind.encode())]
+    )
+    content = headers + json.dumps(fields).encode()
+    return summed(summed(struct.pack(">II", len(content) + 16, len(headers))) + content)
 
 
 def _call(use):

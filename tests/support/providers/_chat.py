@@ -1,9 +1,13 @@
-"""OpenAI Chat Completions."""
+"""OpenAI Chat Completions.
+
+A model named `thinker` thinks as DeepSeek and Kimi do, and wants `reasoning_content` back on every
+assistant message. Any other model refuses that field, as strict servers do.
+"""
 
 from uuid import uuid4
 
 from ._exchange import Event, Message, arguments, text_of, tokens
-from ._rules import parse_arguments, read_tools
+from ._rules import parse_arguments, read_tools, require
 
 
 class ChatCompletions:
@@ -14,9 +18,16 @@ class ChatCompletions:
         definitions = [tool["function"] for tool in request.body.get("tools") or []]
         request.tools = read_tools(definitions, "parameters")
         request.messages = [_message(message) for message in request.body["messages"]]
+        for message in request.body["messages"]:
+            if request.body["model"] != "thinker":
+                require("reasoning_content" not in message, "reasoning_content is not permitted")
+            elif message["role"] == "assistant":
+                require(message.get("reasoning_content"), "reasoning_content must be passed back")
 
     def respond(self, request, reply):
         message = {"role": "assistant", "content": reply.text or (None if reply.calls else "")}
+        if request.body["model"] == "thinker":
+            message["reasoning_content"] = "Hm."
         if reply.calls:
             message["tool_calls"] = [
                 {
@@ -26,7 +37,9 @@ class ChatCompletions:
                 }
                 for call in reply.calls
             ]
-        finish = "length" if reply.cut_short else "tool_calls" if reply.calls else "stop"
+        finish = reply.ending(
+            text="stop", calls="tool_calls", cut_short="length", refused="content_filter"
+        )
         return {
             "id": f"chatcmpl-{uuid4().hex}",
             "object": "chat.completion",
@@ -50,6 +63,8 @@ class ChatCompletions:
 
         [choice] = response["choices"]
         yield Event(chunk({"role": "assistant", "content": None}))
+        if thought := choice["message"].get("reasoning_content"):
+            yield Event(chunk({"reasoning_content": thought}), 1)
         for token in tokens(choice["message"]["content"] or ""):
             yield Event(chunk({"content": token}), 1)
         for index, call in enumerate(choice["message"].get("tool_calls", [])):

@@ -25,8 +25,9 @@ class Reply:
     """What the model says. Usage is four characters a token unless stated.
 
     A call's `args` may be a string, which is sent as it is, valid JSON or not. `cut_short`
-    reports that the model hit its output limit. `server_call` is the type of a block with which
-    Claude calls a tool that Anthropic runs. The next response opens with its result.
+    reports that the model hit its output limit, and `refused` that the provider stopped it.
+    `server_call` is the type of a block with which Claude calls a tool that Anthropic runs. The
+    next response opens with its result.
     """
 
     text: str = ""
@@ -34,6 +35,13 @@ class Reply:
     usage: Usage | None = None
     cut_short: bool = False
     server_call: str | None = None
+    refused: bool = False
+
+    def ending(self, *, text, calls, cut_short, refused):
+        """Why the model stopped, in an API's own word."""
+        if self.refused or self.cut_short:
+            return refused if self.refused else cut_short
+        return calls if self.calls else text
 
 
 @dataclass
@@ -57,7 +65,8 @@ class Message:
 
 @dataclass
 class Request:
-    """A request as received: `body` is the JSON, and `messages` all that the model would read.
+    """A request as received: `raw` is its bytes, `body` the JSON, and `messages` all that the model
+    would read.
 
     `tools` maps each name to its JSON schema. `reply` is set once the model has answered, and
     `error` if the response was an error.
@@ -66,6 +75,8 @@ class Request:
     api: str
     body: dict
     headers: dict
+    raw: bytes = b""
+    is_streamed: bool = False
     messages: list = field(default_factory=list)
     tools: dict = field(default_factory=dict)
     reply: Reply | None = None
@@ -75,7 +86,7 @@ class Request:
 class Event(NamedTuple):
     """A server-sent event, and how many tokens the model generates to produce it."""
 
-    data: dict | str
+    data: dict | str | bytes
     tokens: int = 0
 
 

@@ -1,9 +1,9 @@
-"""Gemini's `generateContent`, not streamed. A call of the current turn needs its signature."""
+"""Gemini's `generateContent`. A call of the current turn needs its signature."""
 
 import base64
 import json
 
-from ._exchange import Message, paired_in_order, text_of
+from ._exchange import Event, Message, paired_in_order, text_of, tokens
 from ._rules import read_tools, require
 
 SIGNATURE = base64.b64encode(b"signed").decode()
@@ -11,11 +11,11 @@ SIGNATURE = base64.b64encode(b"signed").decode()
 
 class GeminiContent:
     name = "gemini"
-    path = ":generateContent"
+    path = (":generateContent", ":streamGenerateContent")
 
     def read(self, request):
         groups = request.body.get("tools") or []
-        definitions = [each for group in groups for each in group["functionDeclarations"]]
+        definitions = [each for group in groups for each in group.get("functionDeclarations", [])]
         request.tools = read_tools(definitions, "parameters")
         for schema in request.tools.values():
             _check_schema(schema)
@@ -42,15 +42,28 @@ class GeminiContent:
         if calls:
             calls[0]["thoughtSignature"] = SIGNATURE
         parts = [{"text": reply.text}, *calls] if reply.text else calls
-        finish = "MAX_TOKENS" if reply.cut_short else "STOP"
+        finish = reply.ending(text="STOP", calls="STOP", cut_short="MAX_TOKENS", refused="SAFETY")
         return {
             "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": finish}],
+            "modelVersion": "gemini-3-test",
             "usageMetadata": {
                 "promptTokenCount": reply.usage.input,
                 "candidatesTokenCount": reply.usage.output,
                 "totalTokenCount": reply.usage.input + reply.usage.output,
             },
         }
+
+    def stream(self, request, response):
+        [candidate] = response["candidates"]
+        parts = candidate["content"]["parts"]
+        for token in tokens(text_of(parts)):
+            content = {"role": "model", "parts": [{"text": token}]}
+            yield Event(
+                {"candidates": [{"content": content}], "modelVersion": response["modelVersion"]}, 1
+            )
+        calls = [part for part in parts if "functionCall" in part]
+        content = {"role": "model", "parts": calls or [{"text": ""}]}
+        yield Event({**response, "candidates": [{**candidate, "content": content}]}, len(calls))
 
 
 def _output(response):

@@ -7,7 +7,7 @@ from ._rules import read_tools
 class OllamaChat:
     name = "ollama"
     path = "/api/chat"
-    streams_lines = True
+    stream_type = "application/x-ndjson"
 
     def read(self, request):
         definitions = [tool["function"] for tool in request.body.get("tools") or []]

@@ -64,13 +64,16 @@ class Responses:
             output.insert(0, message)
         response_id = f"resp_{uuid4().hex}"
         self._stored[response_id] = self._items(request.body) + output
+        reason = reply.ending(
+            text=None, calls=None, cut_short="max_output_tokens", refused="content_filter"
+        )
         return {
             "id": response_id,
             "object": "response",
             "created_at": 1,
             "model": request.body["model"],
-            "status": "incomplete" if reply.cut_short else "completed",
-            "incomplete_details": {"reason": "max_output_tokens"} if reply.cut_short else None,
+            "status": "incomplete" if reason else "completed",
+            "incomplete_details": reason and {"reason": reason},
             "output": output,
             "parallel_tool_calls": True,
             "tool_choice": "auto",

@@ -12,8 +12,10 @@ from uuid import uuid4
 from ._anthropic import AnthropicMessages
 from ._bedrock import BedrockConverse
 from ._chat import ChatCompletions
+from ._checks import answer_to, entries_of
 from ._exchange import HttpError, Reply, Request, Usage, arguments, tokens
 from ._gemini import GeminiContent
+from ._interactions import GeminiInteractions
 from ._ollama import OllamaChat
 from ._responses import Responses
 from ._rules import check_history, require
@@ -25,22 +27,27 @@ class ModelServer:
     Args:
         replies: A list of replies, used in order, or a function that answers every request.
             A request that is refused uses none, and one too many gets a 400.
+        verdicts: How checks are answered: a dict by tool name, where `"*"` serves all other
+            tools, or one reply for them all. With None, a check is a request like any other.
         first_token: Simulated seconds before the first token.
         tokens_per_second: Simulated speed of generation; None is instant.
 
     Attributes:
         requests: Every `Request` so far, refused ones too.
+        checks: The requests that `verdicts` answered. They are not among the `requests`.
         replies: What is left of the list. A test may extend it.
     """
 
-    def __init__(self, replies=(), *, first_token=0.0, tokens_per_second=None):
+    def __init__(self, replies=(), *, verdicts=None, first_token=0.0, tokens_per_second=None):
         self.requests = []
+        self.checks = []
+        self.verdicts = verdicts
         self.replies = deque(() if callable(replies) else replies)
         self.first_token = first_token
         self.tokens_per_second = tokens_per_second
         self._script = replies if callable(replies) else self._next_reply
         self._apis = [ChatCompletions(), Responses(), AnthropicMessages()]
-        self._apis += [BedrockConverse(), GeminiContent(), OllamaChat()]
+        self._apis += [BedrockConverse(), GeminiContent(), GeminiInteractions(), OllamaChat()]
 
     def __enter__(self):
         self._http = _Http(("127.0.0.1", 0), _Handler)
@@ -68,17 +75,29 @@ class ModelServer:
         require(self.replies, "the script has no reply left")
         return self.replies.popleft()
 
-    def _answer(self, path, headers, body):
+    def _verdict(self, request):
+        is_by_name = isinstance(self.verdicts, dict)
+        return answer_to(request, self.verdicts) if is_by_name else self.verdicts
+
+    def _answer(self, path, headers, raw):
         """Give the API, the request and the response, or raise an `HttpError`."""
         api = next((api for api in self._apis if path.endswith(api.path)), None)
         if api is None:
             raise HttpError(404, f"no such endpoint: {path}")
-        request = Request(api.name, body, headers)
-        self.requests.append(request)
+        body = json.loads(raw)
+        is_streamed = bool(body.get("stream")) or "stream" in path.lower()
+        request = Request(api.name, body, headers, raw, is_streamed)
         try:
             api.read(request)
             check_history(request.messages)
-            request.reply = _complete(self._script, request)
+        except HttpError as error:
+            request.error = error
+        is_check = self.verdicts is not None and request.messages and entries_of(request)
+        (self.checks if is_check else self.requests).append(request)
+        if request.error:
+            raise request.error
+        try:
+            request.reply = _complete(self._verdict if is_check else self._script, request)
         except HttpError as error:
             request.error = error
             raise
@@ -127,18 +146,18 @@ class _Handler(BaseHTTPRequestHandler):
             self._serve(self.server.model, time.monotonic())
 
     def _serve(self, model, started):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        raw = self.rfile.read(int(self.headers["Content-Length"]))
         headers = {name.lower(): value for name, value in self.headers.items()}
         try:
-            api, request, response = model._answer(self.path.partition("?")[0], headers, body)
+            api, request, response = model._answer(self.path.partition("?")[0], headers, raw)
         except HttpError as error:
             kind = "invalid_request_error" if error.status < 500 else "api_error"
             problem = {"type": "error", "error": {"type": kind, "message": error.message}}
             self._send_json(error.status, problem, error.headers)
             return
-        if body.get("stream"):
-            as_lines = getattr(api, "streams_lines", False)
-            self._send_events(api.stream(request, response), model, started, as_lines)
+        if request.is_streamed:
+            kind = getattr(api, "stream_type", "text/event-stream")
+            self._send_events(api.stream(request, response), model, started, kind)
         else:
             model._wait(started, request.reply.usage.output)
             self._send_json(200, response, {})
@@ -148,13 +167,16 @@ class _Handler(BaseHTTPRequestHandler):
         self._start(status, "application/json", {"Content-Length": len(payload), **headers})
         self.wfile.write(payload)
 
-    def _send_events(self, events, model, started, as_lines):
-        self._start(200, "application/x-ndjson" if as_lines else "text/event-stream", {})
+    def _send_events(self, events, model, started, content_type):
+        self._start(200, content_type, {})
         generated = 0
         for data, cost in events:
             generated += cost
             model._wait(started, generated)
-            if as_lines:
+            if isinstance(data, bytes):
+                self.wfile.write(data)
+                continue
+            if content_type.endswith("ndjson"):
                 event = json.dumps(data)
             elif isinstance(data, str):
                 event = f"data: {data}\n"
