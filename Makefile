@@ -43,6 +43,8 @@ bench: .venv/.dev .venv/.bench  ## About 45 minutes, on a machine that is otherw
 	$(BIN)/python -m benchmarks.chain_lookups
 	$(BIN)/python -m benchmarks.chain_steps
 	$(BIN)/python -m benchmarks.follow_ups
+	$(BIN)/python -m benchmarks.checks $(if $(RUNS),--runs "$(RUNS)")
+	$(BIN)/python -m benchmarks.check_cost $(if $(RUNS),--runs "$(RUNS)")
 	$(BIN)/python -m benchmarks.loop_stall
 	$(BIN)/python -m benchmarks.audit_scaling
 	$(BIN)/python -m benchmarks.markdown $(if $(LOGS),"$(LOGS)") $(if $(RUNS),"$(RUNS)")
