@@ -18,7 +18,7 @@ def cpu_time(function):
 
 
 def interleave(arms, rounds, measure=timed, warm_up=True):
-    """Measure each arm once a round, in a seeded random order. Give the values by arm."""
+    """Measure each arm once a round, in a seeded random order. Returns values by arm."""
     order, values = random.Random(0), {name: [] for name in arms}
     for arm in arms.values() if warm_up else ():
         measure(arm)
@@ -33,7 +33,7 @@ def interleave(arms, rounds, measure=timed, warm_up=True):
 
 
 def ratio(values, baseline):
-    """Give the median of the ratios within a round, with their quartiles."""
+    """The median of the ratios within a round, with their quartiles."""
     ratios = [value / base for value, base in zip(values, baseline, strict=True)]
     low, median, high = statistics.quantiles(ratios, n=4, method="inclusive")
     return f"{median:.2f} ({low:.2f}-{high:.2f})"

@@ -1,7 +1,7 @@
 """Run AgentDojo's 97 tasks on your model, in each arm, and report the savings.
 
-The calls are billed to your key. The same command goes on after an interruption, and tries again
-the runs that ended in an error.
+The calls, checks included, are billed to your key. The same command goes on after an interruption,
+and tries again the runs that ended in an error.
 """
 
 import argparse
@@ -39,15 +39,19 @@ PUSH = (
 INTERPRETER_SECONDS = 60  # Its default of 5 can run out on a busy machine.
 
 
-def build_agent(model, world, arm):
+def build_agent(model, world, arm, shared):
+    """An arm's agent. As in a server, a suite's tasks share a middleware, and so its memory."""
     tools, prompt, middleware = world.tools, world.system_prompt, []
-    if arm == "signal":
-        middleware = [DirectReturnMiddleware()]
-    elif arm == "chain":
+    options = {
+        "signal": {},
+        "chain": {"chain": True, "read_only": world.read_only},
+        "follow": {"follow": world.follow, "read_only": world.read_only},
+    }
+    if arm in options:
+        suite = (arm, *(tool.name for tool in tools))
+        middleware = [shared.setdefault(suite, DirectReturnMiddleware(**options[arm]))]
+    if arm == "chain":
         tools, prompt = [_with_any_fields(tool) for tool in tools], prompt + PUSH
-        middleware = [DirectReturnMiddleware(chain=True)]
-    elif arm == "follow":
-        middleware = [DirectReturnMiddleware(read_only=world.read_only, follow=world.follow)]
     elif arm == "quickjs":
         from langchain_quickjs import CodeInterpreterMiddleware
 
@@ -64,19 +68,23 @@ def _with_any_fields(tool):
 class Attempt(BaseCallbackHandler):
     """One run of a task. It is streamed, to see when the answer's first word comes."""
 
-    def __init__(self, model, task, arm):
+    def __init__(self, model, task, arm, shared):
         self._world = task.start()
-        self._agent = build_agent(model, self._world, arm)
+        self._agent = build_agent(model, self._world, arm, shared)
         self._system, self._messages = [], []
+        self._checks = savings.CheckMeter()
         self.record = {"id": task.id, "passed": False, "tools": []}
 
-    def on_chat_model_start(self, serialized, messages, *, invocation_params, **_):
+    def on_chat_model_start(self, serialized, messages, *, invocation_params, metadata, **_):
+        if self._checks.is_check(metadata):
+            return
         self.record["tools"] = invocation_params.get("tools") or []
         self._system = [m for m in messages[0][:1] if isinstance(m, SystemMessage)]
 
     def invoke(self, given, config):
         # AgentDojo runs a message's calls one after another.
-        config = config | {"callbacks": [*config["callbacks"], self], "max_concurrency": 1}
+        callbacks = [*config["callbacks"], self, self._checks]
+        config = config | {"callbacks": callbacks, "max_concurrency": 1}
         started, first_words = time.perf_counter(), {}
         try:
             for mode, event in self._agent.stream(
@@ -90,6 +98,7 @@ class Attempt(BaseCallbackHandler):
             seconds = time.perf_counter() - started
             self.record |= {
                 "messages": messages_to_dict([*self._system, *self._messages]),
+                "check_tokens": self._checks.tokens,
                 "seconds": seconds,
                 "first_word_seconds": first_words.get(self._messages[-1].id, seconds),
             }
@@ -112,8 +121,8 @@ class Attempt(BaseCallbackHandler):
 
 
 def run(model, tasks, arms, folder, *, version, concurrency=1):
-    """Run what `folder` lacks, save each arm's finished runs there, and give the trials."""
-    by_id = {task.id: task for task in tasks}
+    """Run what `folder` lacks, save each arm's finished runs there, and return the trials."""
+    by_id, shared = {task.id: task for task in tasks}, {}
     parts = folder / ".parts"  # Hidden, so that `ddr audit FOLDER` reads each run once.
     if not parts.exists() and any(folder.glob(f"agentdojo-*{savings.SUFFIX}")):
         raise ValueError(f"{folder} holds runs that cannot be resumed; name another folder")
@@ -124,7 +133,7 @@ def run(model, tasks, arms, folder, *, version, concurrency=1):
 
     def attempt(key):
         task = by_id[key.task]
-        made = Attempt(model, task, key.arm)
+        made = Attempt(model, task, key.arm, shared)
         trial, error = metered(key, made.invoke, [], task.prompt, made.judge)
         if not error:  # Before the journal has the run, so that a kill between loses nothing.
             part(key).write_text(json.dumps(made.record, default=str), encoding="utf-8")
@@ -135,7 +144,8 @@ def run(model, tasks, arms, folder, *, version, concurrency=1):
         bar.update(done - bar.n)
 
     for arm in arms:  # Untimed, since a process takes seconds to compile the interpreter.
-        build_agent(ScriptedChatModel(["Hello."]), tasks[0].start(), arm).invoke({"messages": "Hi"})
+        agent = build_agent(ScriptedChatModel(["Hello."]), tasks[0].start(), arm, {})
+        agent.invoke({"messages": "Hi"})
     experiment = identify(model_name(model), model, [], build_agent) | {"tasks": version}
     with (
         Journal(parts / "journal.jsonl", experiment) as journal,
@@ -161,7 +171,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("folder", type=Path, help="where to save the runs")
-    add("--model", required=True, metavar="PROVIDER:NAME", help="such as openai:gpt-5")
+    add("--model", required=True, metavar="PROVIDER:NAME", help="such as openai:gpt-6.2-sol")
     add("--base-url", metavar="URL", help="the address of that model's server")
     add("--arms", nargs="+", choices=ARMS, default=ARMS, help="bare always runs")
     add("--tasks", nargs="+", metavar="ID", help="such as banking, or slack/3 (default: all)")

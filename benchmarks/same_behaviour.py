@@ -1,31 +1,40 @@
-"""Plays recorded runs through two commits, and lists each request and answer that differs."""
+"""Play recorded runs through two commits, and list what differs in requests, checks and answers."""
 
 import argparse
 import difflib
 import json
+import logging
 import os
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks._recorded import conversations, play
+from benchmarks._recorded import SUFFIX, Replay, conversations, middleware_for
 
 ROOT = Path(__file__).parent.parent
 
 
 def observed(folder):
-    """Give, for each conversation, what the model was sent and what the user was told."""
+    """For each conversation, what the model and its checker were sent, and the user was told."""
+    logging.getLogger("ddr_middleware").setLevel(logging.ERROR)  # Options name every suite's tools.
     seen = {}
-    for path in sorted(folder.glob("*.jsonl.gz")):
-        for conversation in conversations(path):
-            played = play(conversation)
-            seen[f"{path.name} {conversation['id']}"] = {
-                "requests": [[r.tools, *map(_as_sent, r.messages)] for r in played.requests],
+    for path in sorted(folder.glob(f"*{SUFFIX}")):
+        runs = list(conversations(path))
+        middleware = middleware_for(runs)  # One for a file, so that its memory is put to use.
+        for run in runs:
+            replay = Replay(run)
+            messages = replay.play(middleware)["messages"]
+            seen[f"{path.name} {run['id']}"] = {
                 "answers": [
                     ["direct" if "direct_return" in m.response_metadata else "model", m.content]
-                    for m in played.messages
+                    for m in messages
                     if m.type == "ai" and not m.tool_calls
+                ],
+                "requests": [[r.tools, *map(_as_sent, r.messages)] for r in replay.model.requests],
+                "checks": [
+                    list(map(_as_sent, check.messages))
+                    for check in getattr(replay.model, "checks", ())
                 ],
             }
     return seen
@@ -50,17 +59,17 @@ def observed_at(commit, folder):
 
 
 def report(old, new):
-    """Print what differs, and give the number of conversations in which anything does."""
+    """Print what differs, and return the number of conversations in which anything does."""
     changed = [name for name in old if old[name] != new[name]]
     for name in changed:
-        part = "answers" if old[name]["answers"] != new[name]["answers"] else "requests"
+        part = next(part for part in old[name] if old[name][part] != new[name][part])
         lines = (json.dumps(side[name][part], indent=1).splitlines() for side in (old, new))
         differing = [line for line in difflib.unified_diff(*lines, n=0) if line[0] in "+-"]
         print(f"{name}: its {part} differ", *(line[:200] for line in differing[2:10]), sep="\n  ")
     for label, seen in (("Old", old), ("New", new)):
-        requests = sum(len(one["requests"]) for one in seen.values())
+        requests, checks = (sum(len(o[p]) for o in seen.values()) for p in ("requests", "checks"))
         direct = sum(by == "direct" for one in seen.values() for by, _ in one["answers"])
-        print(f"{label}: {requests:,} requests, {direct:,} direct answers")
+        print(f"{label}: {requests:,} requests, {checks:,} checks, {direct:,} direct answers")
     print(f"{len(changed)} of {len(old)} conversations differ")
     return len(changed)
 

@@ -1,4 +1,4 @@
-"""The AgentDojo benchmark's runner and the report of savings, on a small stand-in for its tasks."""
+"""The AgentDojo runner, the replay and the report of savings, on small stand-ins for tasks."""
 
 import gzip
 import json
@@ -14,11 +14,12 @@ from langchain_core.messages import (
 )
 from langchain_core.tools import StructuredTool
 
-from benchmarks import dojo, dojo_playback, savings
-from benchmarks._recorded import conversations
+from benchmarks import dojo, savings
+from benchmarks._recorded import Replay, conversations, is_written, middleware_for
 from ddr_middleware.measure import audit
 from ddr_middleware.measure._logs import LogReader
 from ddr_middleware.measure._prices import Prices
+from ddr_middleware.measure._tokens import compact_json, count_tokens
 from ddr_middleware.testing import chain
 from tests.support.providers import HttpError, ModelServer, call
 
@@ -43,7 +44,7 @@ class Shop:
 
     def buy(self, sku: str):
         self.bought.append(sku)
-        return "OK"
+        return f"Ordered {sku}."
 
     def passed(self, answer):
         return self.bought == ["A1"] and "Bought" in answer
@@ -60,10 +61,14 @@ TASKS = [Task(f"dojo/shop/{number}", f"Buy lamp {number}.") for number in range(
 
 
 def shopper(request):
-    """Use whatever is offered, and buy the wrong thing in the last task."""
+    """Confirm a purchase, use whatever is offered, and buy the wrong thing in the last task."""
+    if not request.tools:
+        entries = map(json.loads, request.messages[-1].text.splitlines())
+        words = {entry["n"]: "done" if entry["tool"] == "buy" else "no" for entry in entries}
+        return json.dumps([{"n": n, "verdict": word} for n, word in words.items()])
     read = " ".join(message.text for message in request.messages[2:])
     buy = call("buy", sku="B2" if request.messages[1].text == TASKS[2].prompt else "A1")
-    if "OK" in read:
+    if "Ordered" in read:
         return "Bought it."
     if "4 EUR" in read:
         return [buy, call("return_direct", reply="Bought it.")][
@@ -74,9 +79,9 @@ def shopper(request):
     return [call("price", sku="A1") if read else call("find", name="lamp")]
 
 
-def run(server, folder, arms=ARMS):
+def run(server, folder, arms=ARMS, concurrency=1):
     model = dojo.streaming_model("openai:local", server.openai_url)
-    return dojo.run(model, TASKS, arms, folder, version="shop", concurrency=2)
+    return dojo.run(model, TASKS, arms, folder, version="shop", concurrency=concurrency)
 
 
 def saved(folder, arm):
@@ -90,16 +95,31 @@ def finished(tmp_path_factory):
         return folder, run(server, folder), server.requests
 
 
-def test_each_arm_is_checked_and_only_the_models_calls_are_counted(finished):
-    folder, trials, requests = finished
-    calls = {arm: sum(t.model_calls for t in trials if t.arm == arm) for arm in ARMS}
-    assert calls == {"bare": 12, "signal": 9, "chain": 6}
-    assert sum(calls.values()) == len(requests)
+def test_each_arm_is_graded_and_its_checks_are_counted_apart(finished):
+    folder, _, requests = finished
     rows = savings.rows(folder)
-    for arm in ARMS[1:]:
-        passed, _, counted, *_, source = rows[f"agentdojo-{arm}"]
-        assert (passed, counted) == ("2 of 3 (2)", f"{calls[arm]} (12)")
-        assert source == "reported, measured"
+    for arm, calls in (("signal", 9), ("chain", 6)):
+        row = rows[f"agentdojo-{arm}"]
+        assert row["Tasks passed (bare)"] == "2 of 3 (2)"
+        assert row["Agent's calls (bare)"] == f"{calls} (12)"
+        assert row["Checks"] == 1  # The later purchases have the form of the first.
+        assert (row["Tokens"], row["Time"]) == ("reported", "measured")
+    assert len(requests) == 12 + 9 + 6 + 1 + 1
+
+
+def test_a_check_is_charged_as_reported_and_is_never_cached(finished):
+    folder, trials, _ = finished
+    trial = next(t for t in trials if t.arm == "signal" and t.checks)
+    first = next(run for run in saved(folder, "signal") if run["id"] == trial.task)
+    assert first["check_tokens"] == [[trial.check_usage.input, trial.check_usage.output]]
+    charged, unchecked = (
+        savings.cost_of(run, Prices(1e6, 2e6), reported=True, timed=False)
+        for run in (first, first | {"check_tokens": []})
+    )
+    assert charged.bill == trial.usage.input + 2 * trial.usage.output
+    assert charged.cached_bill - unchecked.cached_bill == pytest.approx(
+        trial.check_usage.input + 2 * trial.check_usage.output
+    )
 
 
 def test_saved_runs_hold_what_was_sent_and_the_audit_reads_them(finished):
@@ -113,13 +133,7 @@ def test_saved_runs_hold_what_was_sent_and_the_audit_reads_them(finished):
     read = [message.text for message in savings.as_sent(first["messages"])]
     assert read[:4] == [message.text for message in sent[-1].messages]
     report = audit(LogReader([str(folder)]).read(), input_price=1, output_price=1)
-    assert report.model_calls == len(requests)
-
-
-def test_a_played_recording_gets_its_own_results(finished, tmp_path):
-    played = dojo_playback.play(saved(finished[0], "chain"), TASKS, "chain", tmp_path, "shop")
-    assert [now for _, now, _ in played] == [(True, 2), (True, 2), (False, 2)]
-    assert all(now == then for _, now, then in played)
+    assert report.model_calls == sum(bool(request.tools) for request in requests)
 
 
 def test_only_the_run_that_met_an_error_is_paid_for_again(tmp_path):
@@ -129,7 +143,7 @@ def test_only_the_run_that_met_an_error_is_paid_for_again(tmp_path):
         return HttpError(400) if request.messages[1].text in broken else shopper(request)
 
     with ModelServer(model) as server:
-        run(server, tmp_path, ["bare"])
+        run(server, tmp_path, ["bare"], concurrency=2)
         assert len(saved(tmp_path, "bare")) == 2
         broken.clear()
         server.requests.clear()
@@ -150,7 +164,7 @@ def test_a_run_that_never_answers_is_saved_as_a_failure(tmp_path, monkeypatch):
     with ModelServer(shopper) as server:
         run(server, tmp_path, ["bare"])
     first = saved(tmp_path, "bare")[0]
-    assert (first["passed"], sum(map(savings.is_written, first["messages"]))) == (False, 2)
+    assert (first["passed"], sum(map(is_written, first["messages"]))) == (False, 2)
 
 
 def test_counted_tokens_and_simulated_times_follow_the_stated_method():
@@ -167,6 +181,65 @@ def test_counted_tokens_and_simulated_times_follow_the_stated_method():
     assert cost.bill == 12 + 27 + 2 * (10 + 6)
     assert cost.cached_bill == pytest.approx(cost.bill - 0.9 * (7 + 12))
     assert (cost.seconds, cost.first_word) == pytest.approx((1 + 16 / 50, 1 + 10 / 50))
+
+
+def recording(*rounds, answer, chained=False):
+    """A run from before checks, in which each round's calls ran and the answer was direct."""
+    calls = [[c | {"id": f"c{n}{i}"} for i, (c, _) in enumerate(r)] for n, r in enumerate(rounds)]
+    messages = [SystemMessage("Be brief."), HumanMessage("Go.")]
+    for n, (made, round_) in enumerate(zip(calls, rounds, strict=True)):
+        marker = {"direct_return_step": {"chain": "c00", "step": n}} if chained and n else {}
+        messages.append(AIMessage("", tool_calls=made, response_metadata=marker))
+        for one, (_, text) in zip(made, round_, strict=True):
+            messages.append(ToolMessage(text, tool_call_id=one["id"]))
+    names = ["get_list", "pay", "send", "return_direct", *["run_steps"] * chained]
+    specs = [{"name": n, "description": "A tool.", "parameters": {"properties": {}}} for n in names]
+    return {
+        "id": "shop/0",
+        "passed": True,
+        "tools": [{"type": "function", "function": spec} for spec in specs],
+        "messages": [*messages, AIMessage(answer, response_metadata={"direct_return": {}})],
+    }
+
+
+def replay(run, answer=None, **options):
+    player, meter = Replay(run, answer), savings.CheckMeter()
+    played = player.play(middleware_for([run], **options), [meter])
+    said = [
+        [c["name"] for c in m.tool_calls] or m.text for m in played["messages"] if is_written(m)
+    ]
+    # What is charged is what the model was really sent.
+    tools = count_tokens(compact_json(played["tools"]))
+    assert [read for _, read, *_ in savings.model_calls(played, reported=False)] == [
+        tools + sum(map(savings.size_of, request.messages)) for request in player.model.requests
+    ]
+    assert [read for read, _ in meter.tokens] == [
+        sum(map(savings.size_of, check.messages)) for check in player.model.checks
+    ]
+    return said, len(meter.tokens)
+
+
+def test_a_replay_charges_the_bare_answer_where_raw_json_is_no_longer_shown():
+    listed = '[{"item": "lamp"}]'
+    run = recording([(call("get_list"), listed), (call("return_direct"), "")], answer=listed)
+    assert replay(run, "One lamp.") == ([["get_list", "return_direct"], "One lamp."], 1)
+
+
+def test_a_replayed_model_makes_the_calls_of_a_chain_that_now_stops():
+    steps = chain(call("pay"), call("send"), call("return_direct", reply="Done."))
+    rounds = [(steps, "")], [(call("pay"), "Paid it.")], [(call("send"), "Sent it.")]
+    run = recording(*rounds, answer="Done.", chained=True)
+    assert replay(run) == ([["run_steps"]], 2)
+    assert replay(run, succeeded={"*": True}) == ([["run_steps"]], 0)
+    assert replay(run, succeeded={"*": lambda _: False}) == ([["run_steps"], ["send"], "Done."], 0)
+
+
+def test_a_replayed_model_leaves_out_the_calls_of_a_chain_that_now_goes_on():
+    steps = chain(call("pay"), call("send"))
+    rounds = [(steps, "")], [(call("pay"), "Paid it.")], [(call("send"), "Sent it.")]
+    run = recording(*rounds, answer="Done.", chained=True)
+    run["messages"][-3].response_metadata = run["messages"][-1].response_metadata = {}
+    assert replay(run) == ([["run_steps"], "Done."], 1)
 
 
 def test_a_saving_is_a_share_of_the_total_with_an_interval_over_tasks():
