@@ -32,29 +32,19 @@ test-versions: .venv-lowest/.ready .venv-second/.ready  ## The lowest dependenci
 test-live: .venv/.dev  ## Contacts the real weather and search services; never part of CI
 	$(BIN)/pytest -q -o addopts="" tests/live
 
-# Set LOGS to a folder of real logs to measure the audit too, and RUNS to a
-# folder of saved runs to report their savings and play them back.
-bench: .venv/.dev .venv/.bench  ## About 45 minutes, on a machine that is otherwise idle
-	$(BIN)/python -m benchmarks.signal_price
+# Set RUNS to a folder of saved runs to replay them, and LOGS to a folder of real logs to
+# measure the audit on them.
+bench: .venv/.dev .venv/.bench  ## Run it on a machine that is otherwise idle
+	$(BIN)/python -m benchmarks.overhead --tokens
 	$(BIN)/python -m benchmarks.overhead
-	$(BIN)/python -m benchmarks.scaling
-	$(BIN)/python -m benchmarks.latency
-	$(BIN)/python -m benchmarks.chain_file
-	$(BIN)/python -m benchmarks.chain_lookups
-	$(BIN)/python -m benchmarks.chain_steps
-	$(BIN)/python -m benchmarks.follow_ups
 	$(BIN)/python -m benchmarks.checks $(if $(RUNS),--runs "$(RUNS)")
 	$(BIN)/python -m benchmarks.check_cost $(if $(RUNS),--runs "$(RUNS)")
-	$(BIN)/python -m benchmarks.loop_stall
 	$(BIN)/python -m benchmarks.audit_scaling
-	$(BIN)/python -m benchmarks.markdown $(if $(LOGS),"$(LOGS)") $(if $(RUNS),"$(RUNS)")
 ifdef LOGS
 	$(BIN)/python -m benchmarks.audit_accuracy "$(LOGS)"
 endif
 ifdef RUNS
 	$(BIN)/python -m benchmarks.savings "$(RUNS)"
-	$(BIN)/python -m benchmarks.follow_replay "$(RUNS)"
-	$(BIN)/python -m benchmarks.dojo_playback "$(RUNS)"
 	$(BIN)/python -m benchmarks.audit_accuracy "$(RUNS)"
 endif
 
