@@ -7,7 +7,7 @@ from itertools import chain, repeat
 import pytest
 
 from ddr_middleware.cli import main
-from ddr_middleware.measure import audit, plot_audit
+from ddr_middleware.measure import AuditReport, audit, plot_audit
 from ddr_middleware.testing import ScriptedChatModel
 from tests.measure._logs import (
     COMPARED,
@@ -125,6 +125,14 @@ def test_the_plot_draws_the_reports_figures():
     assert tools.get_yticklabels()[0].get_text() == "cancel_order"
     assert savings.patches[1].get_width() == pytest.approx(100 * report.net_saving.estimate)
     assert curve.lines[0].get_ydata()[0] == pytest.approx(100 * report.net_saving.floor)
+
+
+def test_a_report_without_the_fields_of_checks_is_still_drawn():
+    report = audit(CONVERSATIONS, **PRICES)
+    spend = {purpose: parts for purpose, parts in report.spend.items() if purpose != "checks"}
+    earlier = {k: v for k, v in vars(report).items() if "checks" not in k} | {"spend": spend}
+    bars = plot_audit(AuditReport(**earlier)).axes[0].patches
+    assert sum(bar.get_width() for bar in bars) == pytest.approx(100)
 
 
 def test_an_agent_that_uses_no_tool_still_gets_a_report_and_a_plot(ddr, tmp_path):

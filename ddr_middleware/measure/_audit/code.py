@@ -19,6 +19,7 @@ from ddr_middleware.measure._audit.references import HEADED_LINES
 UNNAMED = "..."
 
 _WIDTH = 88
+_ASSIGNED = re.compile(r"(\w+)(?:: [\w.]+)? = [\w.]*DirectReturnMiddleware\(")
 _HOLD_OBJECTS = ("follow", "decide", "failed", "succeeded", "checker", "formatters")
 _LINES = 'result.text.split(": ", 1)[-1].strip().splitlines()'
 
@@ -34,16 +35,11 @@ def as_typed(middleware: object) -> dict[str, str]:
         with suppress(OSError, TypeError, SyntaxError):
             source = inspect.getsource(module) if names else ""
             for statement in ast.parse(source).body[::-1]:
-                match statement:
-                    case ast.Assign(
-                        [ast.Name(name), *_], ast.Call(keywords=keywords)
-                    ) | ast.AnnAssign(ast.Name(name), _, ast.Call(keywords=keywords)) if (
-                        name in names
-                    ):
-                        own = (k for k in keywords if k.arg in _HOLD_OBJECTS)
-                        return {
-                            str(k.arg): str(ast.get_source_segment(source, k.value)) for k in own
-                        }
+                assigned = _ASSIGNED.match(ast.unparse(statement))
+                if assigned and assigned[1] in names:
+                    call = next(n for n in ast.walk(statement) if isinstance(n, ast.Call))
+                    typed = {k.arg: ast.get_source_segment(source, k.value) for k in call.keywords}
+                    return {name: text for name in _HOLD_OBJECTS if (text := typed.get(name))}
     return {}
 
 
@@ -88,9 +84,7 @@ def _calls(rules: Iterable[Rule], lines: str, depth: int) -> str:
     calls = []
     for rule in rules:
         given = _Code("line" if rule.each else lines)
-        args = {
-            name: given if v == HEADED_LINES else v for name, v in json.loads(rule.args).items()
-        }
+        args = {k: given if v == HEADED_LINES else v for k, v in json.loads(rule.args).items()}
         call = _code({"name": rule.tool, "args": args}, depth + 1 + rule.each)
         each = _listed("*[", [f"{call} for line in {lines}"], "]", depth + 1, 0, comma="")
         calls.append(each if rule.each else call)

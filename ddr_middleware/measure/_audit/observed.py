@@ -9,9 +9,8 @@ from typing import Literal
 import ddr_middleware._replay as core
 from ddr_middleware.measure._audit.reader import Entry
 from ddr_middleware.measure._audit.report import Chains, Decline, Requests
-from ddr_middleware.measure._audit.restore import calls_in, decline_of, wording_of
+from ddr_middleware.measure._audit.restore import calls_in, decline_of, makes_calls, wording_of
 from ddr_middleware.measure._audit.sizes import Tools, parameters_of, schema_tokens
-from ddr_middleware.measure._audit.skips import makes_calls
 
 UNEXPLAINED = "the log does not say why"
 

@@ -42,16 +42,17 @@ def plot_audit(report: AuditReport) -> Figure:
 
 
 def _spend(axes: Axes, report: AuditReport) -> None:
-    labels = list(_PURPOSES.values())
+    shown = [purpose for purpose in _PURPOSES if purpose != "checks" or report.checks]
+    labels = [_PURPOSES[purpose] for purpose in shown]
     inputs, outputs = (
-        [100 * report.spend[purpose][side] for purpose in _PURPOSES] for side in ("input", "output")
+        [100 * report.spend[purpose][side] for purpose in shown] for side in ("input", "output")
     )
     totals = [read + written for read, written in zip(inputs, outputs, strict=True)]
     axes.barh(labels, inputs, color=BLUE, label="input tokens")
     bars = axes.barh(labels, outputs, left=inputs, color=SKY, label="output tokens")
     axes.bar_label(bars, [f"{total:.1f}%" for total in totals], padding=3)
     axes.set(title="Where the money goes", xlabel="Share of the uncached bill (%)")
-    axes.set(xlim=(0, max(totals) * 1.15), ylim=(3.6, -1.1))
+    axes.set(xlim=(0, max(totals) * 1.15), ylim=(len(shown) - 0.4, -1.1))
     axes.legend(loc="upper left", ncols=2, **_LEGEND)
     tidy(axes)
 

@@ -64,18 +64,11 @@ def _judged(
     marks, notes = after.response_metadata, (core.REPEATED_ANSWER, core.OMITTED_ANSWER)
     is_asked = round_.ask or round_.running_chain or core.SHADOW_KEY in marks or after.text in notes
     outcome = core.decide(round_, options) if is_asked else None
-    was_called = (
-        after.tool_calls
-        or after.invalid_tool_calls
-        or {core.SHADOW_KEY, core.DECLINED_KEY} & {*marks}
-    )
-    is_own = after.text in notes or (
-        isinstance(outcome, core.Answer) and after.text == outcome.text
-    )
-    # In a trace, history that no model call wrote is ours.
-    if not was_called and (
-        (is_own and not after.usage_metadata) or (after.id in history and round_.requested)
-    ):
+    if makes_calls(after) or {core.SHADOW_KEY, core.DECLINED_KEY} & marks.keys():
+        return outcome
+    own = (*notes, outcome.text) if isinstance(outcome, core.Answer) else notes
+    is_unbilled = after.id in history and round_.requested  # In a trace, no model call wrote it.
+    if is_unbilled or (after.text in own and not after.usage_metadata):
         marks.setdefault(core.ANSWER_KEY, {})
     return outcome
 
@@ -88,6 +81,10 @@ def _exchanges(messages: Sequence[BaseMessage]) -> list[Exchange]:
             found.append([])
         found[-1].append(message)
     return found
+
+
+def makes_calls(message: AIMessage) -> bool:
+    return bool(message.tool_calls or message.invalid_tool_calls)
 
 
 def calls_in(exchange: Iterable[BaseMessage]) -> list[ToolCall]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import ddr_middleware._replay as core
 from ddr_middleware.measure._audit.reader import Entry
 from ddr_middleware.measure._audit.report import ShadowAnswer
-from ddr_middleware.measure._audit.skips import makes_calls
+from ddr_middleware.measure._audit.restore import makes_calls
 from ddr_middleware.measure._audit.words import words
 
 DISAGREES = 0.5

@@ -17,6 +17,7 @@ from ddr_middleware.measure._audit.restore import (
     Exchange,
     calls_in,
     decline_of,
+    makes_calls,
     pairs_in,
     wording_of,
 )
@@ -166,10 +167,6 @@ class Skips:
         return Skip(
             kind, tools, {"ahead": Way(written, kept, checks)}, None, useless, bool(done_by)
         )
-
-
-def makes_calls(message: AIMessage) -> bool:
-    return bool(message.tool_calls or message.invalid_tool_calls)
 
 
 def _visible(answer: AIMessage) -> int:

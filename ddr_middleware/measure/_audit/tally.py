@@ -15,12 +15,11 @@ from ddr_middleware.measure._audit.observed import Offer, Outcomes
 from ddr_middleware.measure._audit.pricing import Pricing
 from ddr_middleware.measure._audit.reader import Entry, Reader
 from ddr_middleware.measure._audit.report import AuditReport, EndingTool, ShadowAnswer, ToolChecks
-from ddr_middleware.measure._audit.restore import PRESUMED
+from ddr_middleware.measure._audit.restore import PRESUMED, makes_calls
 from ddr_middleware.measure._audit.rewrite import Scale, rewritten
 from ddr_middleware.measure._audit.rules import Advice
 from ddr_middleware.measure._audit.shadow import shadow_answers
 from ddr_middleware.measure._audit.sizes import schema_tokens
-from ddr_middleware.measure._audit.skips import makes_calls
 from ddr_middleware.measure._audit.transcript import Paid, Transcript
 from ddr_middleware.measure._audit.verdict import WORTHWHILE, Adviser
 from ddr_middleware.measure._audit.words import KINDS, is_lookup
@@ -50,7 +49,7 @@ class Tally:
         self._check_runs: list[Check] = []
         self._transcripts, self._pairs = list[Transcript](), list[ShadowAnswer]()
         self._read_only = set(options.read_only)
-        self._counts, self._kinds, self._unsafe = Counter[str](), Counter[str](), Counter[str]()
+        self._counts, self._unsafe = Counter[str](), Counter[str]()
 
     def add(self, conversation: Conversation) -> None:
         if check := as_check(conversation, self._pricing):
@@ -102,15 +101,18 @@ class Tally:
             yield Paid(request, "tool_calls" if makes_calls(message) else "other_answers")
             return
         counts["final_calls"] += 1
-        (self._unsafe if skip.unsafe else self._kinds)[skip.unsafe or skip.kind] += 1
-        if not skip.unsafe:
+        if skip.unsafe:
+            self._unsafe[skip.unsafe] += 1
+        else:
+            counts[skip.kind] += 1
             self._sample.offer(skip, entry)
         yield Paid(request, "final_calls", skip.tools, core.SHADOW_KEY in message.response_metadata)
 
     def report(self, *, cache: bool, judge: ChatModel | None, typed: dict[str, str]) -> AuditReport:
         counts, offer, outcomes = self._counts, self._offer, self._outcomes
         requests, chains = outcomes.requests(offer), outcomes.chains() if offer.has_chains else None
-        if not any(transcript.checks for transcript in self._transcripts):  # Else they are twins.
+        # Where the log has markers too, they record these same checks.
+        if not any(transcript.checks for transcript in self._transcripts):
             self._transcripts.append(Transcript(checks=self._check_runs))
         schemas = offer.schema_tokens() if requests else 0
         cached: list[Cache] = ["logged"] if counts["cache_hits"] else ["assumed"] if cache else []
@@ -144,7 +146,7 @@ class Tally:
             cached=bills[-1] if cached else None,
             parallel_share=counts["parallel_rounds"] / max(1, counts["rounds"]),
             allowed_rate=allowed_rate,
-            answers={kind: self._kinds[kind] for kind in KINDS},
+            answers={kind: counts[kind] for kind in KINDS},
             unsafe=dict(self._unsafe.most_common()),
             ending_tools=_ending_tools(scales[0], bills[0].bill),
             requests=requests,
@@ -197,8 +199,8 @@ class Tally:
                 "The log shows no prompt cache. The cached figures assume a busy agent, whose "
                 "system prompt, tools and last request are always cached."
             )
-        if rebuilt := sum(answer.rebuilt for answer in self._pairs):
-            yield f"Worked out {rebuilt:,} of the shadowed answers from the thread."
+        if any(answer.rebuilt for answer in self._pairs):
+            yield f"Our shadowed answers are worked out from the thread, with {whose} formatters."
 
 
 def _ending_tools(scale: Scale, bill: float) -> list[EndingTool]:
