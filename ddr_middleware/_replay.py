@@ -26,23 +26,12 @@ from ddr_middleware._results.text import SEPARATOR, excerpt, text_of
 from ddr_middleware._results.with_fields import FIELDS_HEADING
 from ddr_middleware._round import messages as _messages
 from ddr_middleware._round.facts import Round, Step
-from ddr_middleware._round.own_tool import OwnTool
 from ddr_middleware._round.safety import Declined
 from ddr_middleware._signal import after_vote, answer_for
 from ddr_middleware._signal.answer import Answer
 from ddr_middleware._signal.asking import ask_of
 from ddr_middleware._signal.offer import ArgumentTrigger, signal_tool
 from ddr_middleware._stored import *  # noqa: F403  A log holds any of our markers and notes.
-
-
-def options_of(middleware: DirectReturnMiddleware) -> Options:
-    is_ours = isinstance(middleware, DirectReturnMiddleware)
-    require("middleware", middleware, is_ours, "an instance of DirectReturnMiddleware")
-    return middleware._options
-
-
-def own_tools(options: Options) -> list[OwnTool]:
-    return [tool for feature in reversed(features_for(options)) for tool in feature.tools]
 
 
 def read_round(
@@ -60,23 +49,15 @@ def decide(round_: Round, options: Options) -> Outcome | None:
     if chain := round_.running_chain:
         return guarded(lambda: next_steps(round_, chain, options))
     outcome = None if round_.ask and round_.was_judged else answer_for(round_, options)
-    return (
-        after_vote(outcome, None, round_) if round_.ask and isinstance(outcome, Answer) else outcome
-    )
-
-
-def confirm(action: Action, checks: Checks) -> Outcome | NeedsCheck:
-    found = checks.review(action.grounds)
-    return found if isinstance(found, Declined | NeedsCheck) else replace(action, confirmed=found)
+    if round_.ask and isinstance(outcome, Answer):
+        return after_vote(outcome, None, round_)
+    return outcome
 
 
 def as_sent(thread: list[Any], options: Options) -> Sequence[BaseMessage]:
     kept = with_returns_omitted(thread) if options.history == "omit" else thread
-    # With no rules, since a log has no run whose notes they could read.
-    options = replace(options, follow={})
-    return prepared(
-        Outgoing(messages=kept, tools=[], thread=thread), features_for(options), options
-    ).messages
+    outgoing = Outgoing(messages=kept, tools=[], thread=thread)
+    return prepared(outgoing, features_for(options), options).messages
 
 
 def chain_in(message: BaseMessage, options: Options) -> tuple[str, Sequence[Step]]:

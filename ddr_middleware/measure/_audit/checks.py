@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from langchain_core.messages import AIMessage, BaseMessage
 
@@ -52,20 +52,22 @@ class AssumedChecker:
     ) -> tuple[object, Sequence[Check]]:
         """What comes of the round that these messages end with, and the check that it takes."""
         round_ = core.read_round(messages, options)
-        outcome: Any = round_ and core.decide(round_, options)
-        if not getattr(outcome, "grounds", None):
+        outcome = round_ and core.decide(round_, options)
+        if not isinstance(outcome, core.Action):
             return outcome or core.Declined(core.Reason.UNPAIRED), ()
         checks = core.Checks(self.memories[kind], has_checker=options.checker is not False)
-        if not isinstance(needed := core.confirm(outcome, checks), core.NeedsCheck):
-            return needed, ()
-        asked = list(map(self._in_full, needed.questions))
-        verdicts = [_assumed(question, options) for question in asked]
-        checks.learn(needed.questions, verdicts)
-        items = [{"n": 1, "verdict": word, "incidental": places} for word, places in verdicts]
-        sent, answer = core.messages_for(asked), AIMessage(compact_json(items))
-        request = Request(self.tiers, message_tokens(*sent), message_tokens(answer))
-        results = [(q.tool, v.word == "no") for q, v in zip(asked, verdicts, strict=True)]
-        return core.confirm(outcome, checks), [Check(request, results)]
+        made, found = [], checks.review(outcome.grounds)
+        if isinstance(found, core.NeedsCheck):
+            asked = list(map(self._in_full, found.questions))
+            verdicts = [_assumed(question, options) for question in asked]
+            checks.learn(found.questions, verdicts)
+            found = checks.review(outcome.grounds)
+            items = [{"n": 1, "verdict": word, "incidental": places} for word, places in verdicts]
+            sent, answer = core.messages_for(asked), AIMessage(compact_json(items))
+            request = Request(self.tiers, message_tokens(*sent), message_tokens(answer))
+            results = [(q.tool, v.word == "no") for q, v in zip(asked, verdicts, strict=True)]
+            made.append(Check(request, results))
+        return found if isinstance(found, core.Declined) else outcome, made
 
     def _in_full(self, question: core.Question) -> core.Question:
         description = self.tools.get(question.tool, {}).get("description", "")

@@ -6,7 +6,7 @@ from typing import Any
 
 from langchain.chat_models import init_chat_model
 
-from ddr_middleware._replay import SIGNAL_NAME, DirectReturnMiddleware, Options, options_of, require
+from ddr_middleware._replay import SIGNAL_NAME, DirectReturnMiddleware, Options, require
 from ddr_middleware.measure._audit.code import as_typed
 from ddr_middleware.measure._audit.judge import ChatModel
 from ddr_middleware.measure._audit.pricing import Pricing
@@ -68,7 +68,9 @@ def audit(
     if isinstance(conversations, str | bytes | PathLike):
         raise LogError("audit() takes lists of messages; `ddr audit` is what reads files")
     require("sample", sample, isinstance(sample, int) and sample > 0, "a whole number above 0")
-    options = Options(tool_name=tool_name) if middleware is None else options_of(middleware)
+    is_ours = isinstance(middleware, DirectReturnMiddleware | None)
+    require("middleware", middleware, is_ours, "an instance of DirectReturnMiddleware")
+    options = middleware._options if middleware else Options(tool_name=tool_name)
     agrees = tool_name in (SIGNAL_NAME, options.tool_name)
     require("tool_name", tool_name, agrees, f"left out, or the middleware's {options.tool_name!r}")
     pricing = Pricing(model, input_price, output_price, cache_price)

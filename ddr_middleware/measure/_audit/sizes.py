@@ -43,9 +43,10 @@ def schema_tokens(options: core.Options, tools: Iterable[str] = ()) -> int:
     """What these options add to each request: our tools, and our arguments on `tools`."""
     bare: list[Any] = [core.signal_tool(name, reply=False) for name in tools]
     widened = core.ArgumentTrigger(options).widen(bare) if options.trigger == "argument" else bare
+    own = [tool for feature in core.features_for(options) for tool in feature.tools]
     ours, theirs = (
         sum(count_tokens(compact_json(convert_to_openai_tool(tool))) for tool in listed)
-        for listed in ([*core.own_tools(options), *widened], bare)
+        for listed in ([*own, *widened], bare)
     )
     return ours - theirs
 
