@@ -190,13 +190,12 @@ class ModelCall:
 
 def prepared(outgoing: Outgoing, features: Sequence[Feature], options: Options) -> Outgoing:
     """What the model is to be sent. The stored thread is not changed."""
-    keys, marks = _history.marker_keys(outgoing.messages), outgoing.marks
-    messages = _history.with_earlier_returns(outgoing.messages, keys, options)
-    outgoing = replace(outgoing, messages=messages, keys=keys)
+    outgoing.keys = keys = _history.marker_keys(outgoing.messages)
+    outgoing.messages = _history.with_earlier_returns(outgoing.messages, keys, options)
     for feature in reversed(features):  # What was made last is folded in first.
-        outgoing = feature.add_to(outgoing)
-    if stored.UNSAID_KEY in keys or stored.UNSAID_KEY in marks:
-        outgoing = replace(outgoing, messages=_history.with_unsaid_notes(outgoing.messages, marks))
+        feature.add_to(outgoing)
+    if stored.UNSAID_KEY in keys or stored.UNSAID_KEY in outgoing.marks:
+        outgoing.messages = _history.with_unsaid_notes(outgoing.messages, outgoing.marks)
     return outgoing
 
 

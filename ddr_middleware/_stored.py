@@ -260,9 +260,9 @@ def text_sum(result: ToolMessage) -> int:
     return zlib.crc32(result.text.encode(errors="replace"))
 
 
-def ran(result: ToolMessage) -> dict[str, Any]:
+def ran(result: ToolMessage, marks: Mapping[str, Any] | None = None) -> dict[str, Any]:
     """What our tool hook saw of a result's call, which is nothing if it never ran."""
-    seen = result.response_metadata.get(RAN_KEY)
+    seen = (marks or result.response_metadata).get(RAN_KEY)
     return seen if isinstance(seen, dict) and seen.get("call") == result.tool_call_id else {}
 
 

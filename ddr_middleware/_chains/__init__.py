@@ -24,15 +24,12 @@ class Chains(Feature):
         if options.chain:
             self.tools = (chain_tool(options.tool_name if options.trigger else None),)
 
-    def add_to(self, request: Outgoing) -> Outgoing:
-        if not self.options.chain:
-            return request
-        return replace(
-            request,
-            messages=Folder(self.options, request.thread, request.marks).folded(request.messages),
-            own_tools=(*request.own_tools, *self.tools),
-            on_answer=(*request.on_answer, self._vetted),
-        )
+    def add_to(self, request: Outgoing) -> None:
+        if self.options.chain:
+            folder = Folder(self.options, request.thread, request.marks)
+            request.messages = folder.folded(request.messages)
+            request.own_tools += self.tools
+            request.on_answer += (self._vetted,)
 
     def after_round(self, decision: Decision) -> Decision:
         if not self.options.chain:

@@ -100,9 +100,9 @@ class Decision:
         return marks | dict(self.marks)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class Outgoing:
-    """A request on its way to the model.
+    """A request on its way to the model. Features replace its lists, and never change one.
 
     Attributes:
         own_tools: Those of ours that it is to offer.
@@ -141,7 +141,7 @@ class Feature(ABC):
         self.options = options
 
     @abstractmethod
-    def add_to(self, request: Outgoing) -> Outgoing:
+    def add_to(self, request: Outgoing) -> None:
         """Add the feature's tools to a request, and fold in the calls that it made."""
 
     @abstractmethod

@@ -1,7 +1,6 @@
 """Follow-ups: the lookups that the developer's rules make before the model reads a result."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from langchain_core.messages import AIMessage
 
@@ -9,7 +8,7 @@ from ddr_middleware._delivery.feature import Action, Decision, Feature, Outgoing
 from ddr_middleware._follow_ups.folding import with_follow_ups
 from ddr_middleware._follow_ups.levels import next_level
 from ddr_middleware._follow_ups.rules import warn_of_idle_rules
-from ddr_middleware._follow_ups.trimming import after_trimming
+from ddr_middleware._follow_ups.trimming import mend_after_trimming
 from ddr_middleware._results.schemas import Tool, name_of
 from ddr_middleware._stored import FOLLOW_KEY, OFFERED_KEY
 
@@ -17,14 +16,13 @@ from ddr_middleware._stored import FOLLOW_KEY, OFFERED_KEY
 class FollowUps(Feature):
     when_declined = ("declined", "Follow-ups declined")
 
-    def add_to(self, request: Outgoing) -> Outgoing:
+    def add_to(self, request: Outgoing) -> None:
         if self.options.follow:
             warn_of_idle_rules(request.tools, self.options)
-            request = after_trimming(request, self.options)
-            request = replace(request, on_answer=(*request.on_answer, self._offered))
-        if FOLLOW_KEY not in request.keys:  # A thread may hold some from rules that are gone.
-            return request
-        return replace(request, messages=with_follow_ups(request.messages))
+            mend_after_trimming(request, self.options)
+            request.on_answer += (self._offered,)
+        if FOLLOW_KEY in request.keys:  # A thread may hold some from rules that are gone.
+            request.messages = with_follow_ups(request.messages)
 
     def after_round(self, decision: Decision) -> Decision:
         if not self.options.follow or isinstance(decision.last, Action):

@@ -1,7 +1,6 @@
 """Keeps follow-ups from doing harm where a trimmer counts their messages."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from langchain_core.messages import AnyMessage, RemoveMessage, ToolMessage
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
@@ -15,18 +14,17 @@ from ddr_middleware._round.notes import run_notes
 from ddr_middleware._stored import TRIMMED, follow_up_of
 
 
-def after_trimming(request: Outgoing, options: Options) -> Outgoing:
-    """The request, or the one without follow-ups if they have pushed the question out of it."""
+def mend_after_trimming(request: Outgoing, options: Options) -> None:
+    """If follow-ups have pushed the question out, make the request what it was without them."""
     last = exchange_before(request.messages, len(request.messages))
     if last and follow_up_of(leading_up_to(last, options)[0].message):
         # The model will make that lookup again, and following it again would never end.
         run_notes().loses_follow_ups = True
-    if any(message.type == "human" for message in reversed(request.messages)):
-        return request
-    return _taken_back(request, options)
+    if not any(message.type == "human" for message in reversed(request.messages)):
+        _take_back(request, options)
 
 
-def _taken_back(request: Outgoing, options: Options) -> Outgoing:
+def _take_back(request: Outgoing, options: Options) -> None:
     """The turn's follow-ups leave the thread too, so that later requests are the bare agent's."""
     notes, thread = run_notes(), request.thread
     start = _last_question(thread)
@@ -34,7 +32,7 @@ def _taken_back(request: Outgoing, options: Options) -> Outgoing:
     known = {message.id for message in thread_then}
     newer = [message for message in thread if message.id not in known]
     if not (notes.levels or any(map(follow_up_of, newer))):
-        return request
+        return
     if said and said.id not in {message.id for message in newer}:  # It was cut from the thread.
         newer = [said, *(ToolMessage(TRIMMED, tool_call_id=c["id"]) for c in said.tool_calls)]
     # What the trimmer dropped has passed no mask, so it is held back if a mask is at work.
@@ -48,9 +46,8 @@ def _taken_back(request: Outgoing, options: Options) -> Outgoing:
     _upstream.write_first("messages", [RemoveMessage(REMOVE_ALL_MESSAGES), *thread])
     notes.levels, notes.loses_follow_ups = 0, True
     messages = _without_follow_ups([*sent_then, *sent])
-    keys = marker_keys(messages)
-    messages = with_earlier_returns(messages, keys, options)
-    return replace(request, messages=messages, thread=thread, keys=keys)
+    request.thread, request.keys = thread, marker_keys(messages)
+    request.messages = with_earlier_returns(messages, request.keys, options)
 
 
 def _last_question(messages: Sequence[AnyMessage]) -> int:

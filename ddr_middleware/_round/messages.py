@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
 from langchain_core.tools import BaseTool
@@ -48,18 +49,18 @@ def read_round(
 def _receipts(exchange: Exchange) -> Iterator[Receipt]:
     for number, call in enumerate(exchange.message.tool_calls, 1):
         if (result := exchange.results.get(call["id"])) is not None:
-            yield receipt_for(number, call, result, result)
+            yield receipt_for(number, call, result, result.response_metadata)
 
 
-def receipt_for(number: int, call: ToolCall, result: ToolMessage, marked: ToolMessage) -> Receipt:
+def receipt_for(number: int, call: ToolCall, result: ToolMessage, marks: dict[str, Any]) -> Receipt:
     """A call's receipt, by the markers that our tool hook put on its result."""
-    marks = marked.response_metadata
     # LangChain leaves a tool's own `ToolMessage` nameless, and `failed` tells tools apart by name.
     changes: dict[str, object] = {} if result.name else {"name": call["name"]}
     # No redactor reads an artifact, so it may still hold what was taken from the text.
     if stored.TEXT_SUM_KEY in marks and marks[stored.TEXT_SUM_KEY] != stored.text_sum(result):
         changes["artifact"] = None
-    fate = Fate.CHANGED if stored.ran(marked).get("changed") else Fate.RAN
+    is_changed = stored.ran(result, marks).get("changed")
+    fate = Fate.CHANGED if is_changed else Fate.RAN
     if stored.RESUMED_KEY in marks or _upstream.was_reviewed(result):
         fate = Fate.REVIEWED
     return Receipt(number, call, result.model_copy(update=changes) if changes else result, fate)

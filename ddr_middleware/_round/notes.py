@@ -20,8 +20,8 @@ class RunNotes(dict[str, Any]):
     Attributes:
         is_detached: Whether the run's own notes could not be found, so these last for nothing.
         issued: The ids of the messages with calls that were written in this run.
-        results: By message id and call id, the results that were no error, as the tools gave them
-            and with our markers. Other middleware may redact a result, or build it anew.
+        results: By message id and call id, the results that were no error, as the tools gave
+            them, and our markers for each. Other middleware may redact a result, or build it anew.
         answered: The rounds that we have acted on. Outer middleware that rejects an answer may
             call us again at once, before the state holds that.
         tools: The agent's tools, which outer middleware may have stopped offering.
@@ -35,7 +35,7 @@ class RunNotes(dict[str, Any]):
     def __init__(self, *, is_detached: bool = False) -> None:
         self.is_detached = is_detached
         self.issued: set[str | None] = set()
-        self.results: dict[str | None, dict[str | None, ToolMessage]] = {}
+        self.results: dict[str | None, dict[str | None, tuple[ToolMessage, dict[str, Any]]]] = {}
         self.answered: set[str] = set()
         self.tools: dict[str | None, BaseTool] = {}
         self.levels = 0

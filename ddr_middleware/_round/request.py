@@ -78,11 +78,12 @@ def _witnessed(
 
     def receipts(exchange: Exchange, copy: Exchange | None) -> Iterator[Receipt]:
         copied = {call["id"]: call for call in copy.message.tool_calls} if copy else {}
+        seen = notes.results.get(exchange.message.id, {})
         for receipt in exchange.receipts:
             call = receipt.call
-            original = notes.results.get(exchange.message.id, {}).get(call["id"])
+            original, marks = seen.get(call["id"], (None, {}))
             if original and receipt.fate is Fate.RAN:
-                receipt = receipt_for(receipt.number, call, receipt.result, original)
+                receipt = receipt_for(receipt.number, call, receipt.result, marks)
             fate, has_run = receipt.fate, original or ran_earlier(receipt, exchange.message)
             if call["id"] in _upstream.edited_call_ids(state):
                 fate = Fate.REVIEWED

@@ -1,8 +1,6 @@
 """Our tool hook, which marks each result with what really ran, wherever we are listed."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from copy import copy
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar, cast
@@ -53,25 +51,41 @@ async def run_call(
     options: Options,
     mode: Mode,
 ) -> ToolResult:
-    def stand_in(arrived: ToolCallRequest) -> dict[str, Any]:
-        tool = cast("BaseTool", arrived.tool)
-
-        def invoke(how: Callable[..., Any], *args: Any) -> Any:
-            return _watched(arrived, partial(how, *args), options, mode)
-
-        return {
-            "invoke": lambda *args: finish(invoke(tool.invoke, *args)),
-            "ainvoke": partial(invoke, tool.ainvoke),
-        }
-
     if refusal := _refusal(request, options):
         return refusal
-    with _harmless_if_unasked(request):
+    try:
         if _upstream.is_innermost(handler):
-            result: ToolResult = await _watched(request, partial(handler, request), options, mode)
+            running = _watched(request, partial(handler, request), options, mode)
         else:
-            result = await mode.result(handler(_upstream.with_stand_in(request, "tool", stand_in)))
-    return result
+            stand_in = partial(_stand_in, options=options, mode=mode)
+            running = mode.result(handler(_upstream.with_stand_in(request, "tool", stand_in)))
+        return cast("ToolResult", await running)
+    except GraphBubbleUp:
+        raise
+    except Exception as error:
+        # No follow-up's exception may end a run that would have gone on without it.
+        asking, name = _asking_message(request), request.tool_call["name"]
+        if not (asking and follow_up_of(asking)):
+            raise
+        logger.warning("The follow-up %r raised.", name, exc_info=True)
+        message = f"Error: {name} raised {type(error).__name__}."
+        raise _upstream.handled(error, message) or error from error
+
+
+def _stand_in(request: ToolCallRequest, options: Options, mode: Mode) -> dict[str, Any]:
+    """The methods of a tool that is watched, for when other middleware is listed after ours."""
+    tool = cast("BaseTool", request.tool)
+
+    async def settled(*args: Any) -> Any:
+        result = await mode.call(tool.invoke, tool.ainvoke, *args)
+        _upstream.settle_content(result)
+        return result
+
+    def watched(*args: Any) -> Any:
+        run = partial(settled, *args) if mode is Mode.ASYNC else lambda: finish(settled(*args))
+        return _watched(request, run, options, mode)
+
+    return {"invoke": lambda *args: finish(watched(*args)), "ainvoke": watched}
 
 
 async def _watched(
@@ -84,29 +98,12 @@ async def _watched(
     marks: dict[str, Any] = {RAN_KEY: seen}
     pauses = _upstream.pauses_so_far(config)
     result = await mode.result(run())
-    _upstream.settle_content(result)
     if pauses is None or pauses != _upstream.pauses_so_far(config):
         marks[RESUMED_KEY] = True
     thread_id = config.get("configurable", {}).get("thread_id")
     if thread_id is not None and (asking := _asking_message(request)):
         marks[RAN_FOR_KEY] = origin(thread_id, asking)
     return _finished(result, marks, request, options)
-
-
-@contextmanager
-def _harmless_if_unasked(request: ToolCallRequest) -> Iterator[None]:
-    """Let no follow-up's exception end a run that would have gone on without it."""
-    try:
-        yield
-    except GraphBubbleUp:
-        raise
-    except Exception as error:
-        asking, name = _asking_message(request), request.tool_call["name"]
-        if not (asking and follow_up_of(asking)):
-            raise
-        logger.warning("The follow-up %r raised.", name, exc_info=True)
-        message = f"Error: {name} raised {type(error).__name__}."
-        raise _upstream.handled(error, message) or error from error
 
 
 def _refusal(request: ToolCallRequest, options: Options) -> ToolMessage | None:
@@ -149,10 +146,11 @@ def _is_as_written(request: ToolCallRequest) -> bool:
         is_kept = all(key in used and used[key] == value for key, value in given.items())
     except ValueError:  # Middleware has put in an array, which compares item by item.
         return False
-    edited = _upstream.edited_call_ids(request.state)
-    was_reviewed = call["id"] in edited or _upstream.was_resumed(request.runtime.config)
+    if not is_kept or len(used) == len(given):
+        return is_kept
     # Middleware may add an argument, such as the user's id. What a reviewer adds is an edit.
-    return is_kept and (len(used) == len(given) or not was_reviewed)
+    was_edited = call["id"] in _upstream.edited_call_ids(request.state)
+    return not (was_edited or _upstream.was_resumed(request.runtime.config))
 
 
 def _asking_message(request: ToolCallRequest) -> AIMessage | None:
@@ -177,9 +175,8 @@ def _finished(
     if isinstance(result, ToolMessage) and result.tool_call_id == call_id:
         if result.artifact is not None:
             marks = {**marks, TEXT_SUM_KEY: text_sum(result)}
-        marked = result.model_copy(update={"response_metadata": result.response_metadata | marks})
-        _note(marked, request)
-        return marked
+        _note(result, marks, request)
+        return result.model_copy(update={"response_metadata": result.response_metadata | marks})
     if isinstance(result, dict) and result.get("tool_call_id") == call_id:
         return cast("_Value", _finished(convert_to_messages([result])[0], marks, request, options))
     if isinstance(result, list):
@@ -196,7 +193,7 @@ def _finished(
     return result
 
 
-def _note(result: ToolMessage, request: ToolCallRequest) -> None:
+def _note(result: ToolMessage, marks: dict[str, Any], request: ToolCallRequest) -> None:
     # By the request's config: a timeout may run us in a thread that has no context.
     notes = run_notes(request.runtime.config)
     if not notes.tools:
@@ -204,8 +201,7 @@ def _note(result: ToolMessage, request: ToolCallRequest) -> None:
     if request.tool:  # Middleware may have supplied it.
         notes.tools[request.tool.name] = request.tool
     if result.status != "error" and (asking := _asking_message(request)):
-        # A copy, since middleware may redact a result in place.
-        notes.results.setdefault(asking.id, {})[result.tool_call_id] = copy(result)
+        notes.results.setdefault(asking.id, {})[result.tool_call_id] = (result, marks)
 
 
 def _with_own_results(messages: list[Any], request: ToolCallRequest, options: Options) -> list[Any]:

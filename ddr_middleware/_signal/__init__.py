@@ -25,12 +25,11 @@ class Signal(Feature):
             name, description = options.tool_name, options.tool_description
             self.tools = (signal_tool(name, reply=options.has_replies, description=description),)
 
-    def add_to(self, request: Outgoing) -> Outgoing:
-        if not request.may_ask:
-            return request
-        if self.options.trigger == "argument":
-            return replace(request, tools=self.arguments.widen(request.tools))
-        return replace(request, own_tools=(*request.own_tools, *self.tools))
+    def add_to(self, request: Outgoing) -> None:
+        if request.may_ask:
+            request.own_tools += self.tools
+            if self.options.trigger == "argument":
+                request.tools = self.arguments.widen(request.tools)
 
     def after_round(self, decision: Decision) -> Decision:
         round_, options = decision.round, self.options
