@@ -159,23 +159,22 @@ def _repeats(
             answer.content, messages, index, call_ids
         )
 
-    return _repeats_in_0_1(answer.content, messages, index, call_ids, options.tool_name)
+    return _repeats_in_0_1(answer.content, messages, index, call_ids, options)
 
 
 def _repeats_in_0_1(
-    answer: str, messages: list[AnyMessage], index: int, ids: Collection[str], signal: str
+    answer: str, messages: list[AnyMessage], index: int, ids: Collection[str], options: Options
 ) -> bool:
     """Version 0.1.0 stored no checksum, and filled the reply in again for every request."""
     if (last := exchange_before(messages, index)) is None:
         return False
-    signals = [call for call in last.message.tool_calls if call["name"] == signal]
+    signals = [call for call in last.message.tool_calls if options.is_signal(call["name"])]
     head = (previous(last) if signals == last.message.tool_calls else None) or last
-    calls = [call for call in head.message.tool_calls if call["name"] != signal]
+    calls = [call for call in head.message.tool_calls if not options.is_signal(call["name"])]
     results = ((n, head.results.get(call["id"])) for n, call in enumerate(calls, 1))
     outputs = {str(n): text_of(r) or "" for n, r in results if r and r.tool_call_id in ids}
-    written = (
-        call["args"].get(SIGNAL_REPLY if signals else REPLY_ARGUMENT) for call in signals or calls
-    )
+    asking = signals or (calls if options.trigger == "argument" else [])
+    written = (call["args"].get(SIGNAL_REPLY if signals else REPLY_ARGUMENT) for call in asking)
     replies = dict.fromkeys(text for text in written if isinstance(text, str) and text.strip())
 
     def filled(braces: re.Match[str]) -> str:

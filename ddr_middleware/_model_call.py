@@ -134,7 +134,7 @@ class ModelCall:
             message.name = round_.head.message.name
         await stream_message(message, request.model, self._mode)
         run_notes().answered.add(round_.id)
-        update = watch(message, request, self._options) | _upstream.model_call_credit(request.state)
+        update = watch(message, request, self._options) | _credit(message, request)
         response = ModelResponse([message], getattr(action, "structured", None))
         return response, {**update, stored.RETURNED_KEY: round_.id}
 
@@ -151,15 +151,9 @@ class ModelCall:
             may_ask=may_ask,
         )
         outgoing = prepared(given, self._features, options)
-        response = None
-        if stored.UNOFFERED_KEY not in outgoing.keys:
-            sent = _sent(request, outgoing, offered(outgoing.tools, outgoing.own_tools))
-            try:
-                response = await self._mode.result(handler(sent))
-            except Exception as error:
-                if not (options.changes_tools and _upstream.is_due_to_our_tools(error)):
-                    raise
-                logger.warning("The model refused our tools, so this thread goes on without them.")
+        sent = _sent(request, outgoing, offered(outgoing.tools, outgoing.own_tools))
+        is_refused = stored.UNOFFERED_KEY in outgoing.keys
+        response = None if is_refused else await self._unless_refused(sent, handler)
         if response is None:
             marks[stored.UNOFFERED_KEY] = True
             sent = _sent(request, outgoing, offered(request.tools, ()))
@@ -175,17 +169,38 @@ class ModelCall:
             response = replace(response, result=[message.model_copy(update=marked), *results])
         return response, update
 
+    async def _unless_refused(self, sent: ModelRequest[Any], handler: Handler) -> Any:
+        """The model's response, or `None` if it would have fared better without our tools."""
+        try:
+            response = await self._mode.result(handler(sent))
+            if not (self._options.changes_tools and _upstream.has_merged_calls(response.result[0])):
+                return response
+        except Exception as error:
+            if not (self._options.changes_tools and _upstream.is_due_to_our_tools(error)):
+                raise
+        logger.warning("The model could not take our tools, so this thread goes on without them.")
+        return None
+
     def _free_call(self, message: AIMessage, request: ModelRequest[Any]) -> dict[str, int]:
         """Keep a call that only our tools caused out of a model-call limit, once in a run.
 
-        That is a lone signal, or the call after a chain that made no step.
+        That is a lone signal, or a chain. A chain's first step then counts in its place, so that
+        the last call within the limit still gets as far as a call to a tool would.
         """
-        calls, chain = message.tool_calls, self._decision and self._decision.round.chain
-        is_lone = bool(calls) and all(self._options.is_signal(call["name"]) for call in calls)
-        if not (is_lone or (chain and not chain.made)) or not run_notes().has_free_call:
+        calls = message.tool_calls
+        is_for_ours = bool(calls) and all(self._options.is_ours(call["name"]) for call in calls)
+        if not is_for_ours or run_notes().free_calls:
             return {}
-        run_notes().has_free_call = False
+        run_notes().free_calls = [call["id"] for call in calls]
         return _upstream.model_call_credit(request.state)
+
+
+def _credit(message: AIMessage, request: ModelRequest[Any]) -> dict[str, int]:
+    """Keep a message of ours out of a model-call limit, unless it counts for its chain."""
+    if (step := stored.step_of(message)) and step["chain"] in run_notes().free_calls:
+        run_notes().free_calls = []
+        return {}
+    return _upstream.model_call_credit(request.state)
 
 
 def prepared(outgoing: Outgoing, features: Sequence[Feature], options: Options) -> Outgoing:

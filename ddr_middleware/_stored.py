@@ -134,6 +134,7 @@ class Reason(StrEnum):
     UNFIT = "an output is not fit to show"
     MODEL_SWAPPED = "middleware listed later chose another model"
     UNSAVED = "the last checkpoint has not been stored yet"
+    WITHDRAWN = "the next step's tool is no longer offered"
 
     @property
     def code(self) -> str:

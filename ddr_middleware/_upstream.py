@@ -325,6 +325,12 @@ def is_due_to_our_tools(error: Exception) -> bool:
     return is_ollamas or "bound to a different conversation" in str(error)
 
 
+def has_merged_calls(message: AIMessage) -> bool:
+    """Recognise `ChatOllama` running a call and the signal beside it into one invalid call."""
+    is_ollamas = message.response_metadata.get("model_provider") == "ollama"
+    return is_ollamas and any("}{" in (call["args"] or "") for call in message.invalid_tool_calls)
+
+
 def function_of(tool: BaseTool) -> object:
     """The function whose return annotation is the tool's."""
     found = (getattr(tool, name, None) for name in ("func", "coroutine", "_run"))

@@ -152,6 +152,8 @@ def _at_once(steps: tuple[Step, ...], round_: Round, options: Options) -> Iterat
 
 
 def _call(step: Step, round_: Round, options: Options, *, is_lookup: bool) -> ToolCall | Declined:
+    if round_.offered is not None and step.tool not in round_.offered:
+        return Declined(Reason.WITHDRAWN, step.tool)
     used = {reference.number for reference in step.references}
     sources = {receipt.number: receipt for receipt in round_.receipts if receipt.number in used}
     for source in sources.values() if is_lookup else ():

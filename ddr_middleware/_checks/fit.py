@@ -6,8 +6,8 @@ from ddr_middleware._checks.private import has_private_part, is_private_at, load
 from ddr_middleware._checks.question import Question
 from ddr_middleware._checks.success import as_asked
 from ddr_middleware._options import Options
-from ddr_middleware._results.fields import field, listed_data, walk
-from ddr_middleware._results.markdown import only_fields
+from ddr_middleware._results.fields import field, walk
+from ddr_middleware._results.markdown import only_fields, records_in
 from ddr_middleware._round.facts import Receipt, Round
 from ddr_middleware._round.safety import Declined
 from ddr_middleware._stored import Reason
@@ -20,7 +20,7 @@ def fitness(
     if path:
         data, is_private = field(receipt.data, path), is_private_at(receipt.data, path)
     else:
-        data, is_private = listed_data(receipt.result), has_private_part(receipt.result.content)
+        data, is_private = records_in(receipt.result), has_private_part(receipt.result.content)
     if is_private or loads_remote_image(shown):
         return Declined(Reason.UNFIT, receipt.tool)
     fields = {

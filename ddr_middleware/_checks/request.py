@@ -93,7 +93,7 @@ def verdicts_in(answer: str, questions: Sequence[Question]) -> list[Verdict] | N
 def _entry(question: Question) -> dict[str, Any]:
     text = excerpt(question.text, TEXT_LIMIT)
     if question.kind == "fit":
-        unseen = {} if question.is_sent_whole else {"fields": question.fields[:200]}
+        unseen = {} if question.is_sent_whole else {"fields": excerpt(str(question.fields), 4000)}
         return {"tool": question.tool, "shown": text, **unseen}
     # Whatever the result may repeat is sent whole. Of a file that was sent on, the ends will do.
     arguments, limit = question.call["args"], _CONTEXT_LIMIT + 2 * len(text)

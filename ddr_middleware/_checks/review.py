@@ -59,7 +59,9 @@ class Checks:
             return Reason.UNCHECKED
         if self.memory.is_done(question):
             return Confirmed.REMEMBERED
-        return None if self.has_checker else Reason.UNCHECKED
+        # What can be neither done nor a lookup is not worth the asking.
+        could_pass = question.is_sent_whole or not question.must_act
+        return None if self.has_checker and could_pass else Reason.UNCHECKED
 
     def _fit(self, question: Question) -> Confirmed | Reason | Literal[True] | None:
         if verdict := self.verdicts.get(question):

@@ -201,8 +201,8 @@ def _check_field(
 
 
 def _can_follow(call: ToolCall, round_: Round) -> bool:
-    tool = round_.offered.get(call["name"])
-    if tool is None or ends_the_turn(tool):
+    tool = (round_.offered or {}).get(call["name"])
+    if tool is None or call["name"] not in round_.lookups or ends_the_turn(tool):
         return False
     return not (_upstream.is_run_by_provider(tool) or _upstream.reads_a_skill(call))
 

@@ -10,7 +10,7 @@ from langchain_core.messages import ToolCall, ToolMessage
 from ddr_middleware._results.escaping import LayoutError, Markdown, escaped
 from ddr_middleware._results.fields import Missing, field, is_repr, listed_data, read, walk
 from ddr_middleware._results.reprs import DEPTH_LIMIT, Number, plain_text
-from ddr_middleware._results.text import READ_LIMIT, text_of
+from ddr_middleware._results.text import READ_LIMIT, text_blocks, text_of
 
 _Column = str | int | tuple[str, str]
 
@@ -146,6 +146,18 @@ def _with_named_rows(data: object, depth: int) -> object:
                 del fields[named_by]
             return fields[key] if len(fields) == 1 else fields
     return fields
+
+
+def records_in(result: ToolMessage) -> object:
+    """The data in a result, even beside prose. What cannot be read is a record like no other."""
+    if (data := listed_data(result)) is not Missing:
+        return data
+    blocks = (block.removeprefix("\N{BYTE ORDER MARK}") for block in text_blocks(result) or ())
+    found = {block: _file_data(block) for block in blocks if _OPENS_AS_DATA.match(block)}
+    return [
+        {f"unread {hash(block)}": None} if data is Missing else data
+        for block, data in found.items()
+    ]
 
 
 def _file_data(text: str) -> object:

@@ -1,6 +1,6 @@
 """What happened in a round of tool calls. This is all that a decision sees."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
@@ -167,7 +167,8 @@ class Round:
         system: The system prompt.
         response_format: The agent's, if it has one.
         tools: The agent's tools by name, as far as they are known.
-        offered: Those that may be follow-ups: the model was offered them, and still is.
+        offered: Those that the model would be offered now.
+        lookups: The names of the lookups that it was offered when it made its calls.
         was_returned: Whether we have answered this round before, or made the calls after it.
         is_altered: Whether the latest calls differ from those that were made.
         is_last: Whether no middleware that wraps the model is listed after ours.
@@ -188,7 +189,8 @@ class Round:
     system: str = ""
     response_format: object = None
     tools: Mapping[str | None, Tool] = field(default_factory=dict)
-    offered: Mapping[str | None, Tool] = field(default_factory=dict)
+    offered: Mapping[str | None, Tool] | None = None
+    lookups: Collection[str] = ()
     was_returned: bool = False
     is_altered: bool = False
     is_last: bool = True

@@ -28,7 +28,7 @@ class RunNotes(dict[str, Any]):
         levels: How many levels of follow-ups have been made.
         with_question: The last request that held a user's message, the thread at that time, and
             the message that came of it.
-        has_free_call: Whether a model call that only our tools caused may yet go uncounted.
+        free_calls: The ids of the calls to our tools in the one model call that went uncounted.
         loses_follow_ups: Whether a trimmer or a summary has cut some off before they were read.
     """
 
@@ -40,7 +40,7 @@ class RunNotes(dict[str, Any]):
         self.tools: dict[str | None, BaseTool] = {}
         self.levels = 0
         self.with_question: tuple[list[AnyMessage], list[AnyMessage], AIMessage] | None = None
-        self.has_free_call = True
+        self.free_calls: list[str | None] = []
         self.loses_follow_ups = False
         self._step: int | None = None
         self._steps_a_round = 2

@@ -40,7 +40,6 @@ def read_request(request: ModelRequest[Any], options: Options) -> Round | None:
     if round_ is None:
         return None
     offered = {name_of(tool): tool for tool in request.tools}
-    lookups = () if notes.loses_follow_ups else state.get(stored.OFFERED_KEY, offered)
     now = _watched_digest(last.message, request, options)
     # With no digest the round came in with the input. In a subgraph, that makes it another
     # agent's, or one whose answer the parent graph threw away.
@@ -52,7 +51,8 @@ def read_request(request: ModelRequest[Any], options: Options) -> Round | None:
         system=request.system_prompt or "",
         response_format=request.response_format,
         tools={**notes.tools, **offered},
-        offered={name: offered[name] for name in lookups if name in offered},
+        offered=offered,
+        lookups=() if notes.loses_follow_ups else state.get(stored.OFFERED_KEY, options.read_only),
         was_returned=round_.id == state.get(stored.RETURNED_KEY) or round_.id in notes.answered,
         is_altered=now is not None and now != then,
         rounds_left=rounds_left,

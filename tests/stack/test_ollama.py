@@ -41,7 +41,6 @@ def test_the_thread_goes_on_without_our_tools(server, model, chat, trigger):
     assert ["{{1}}" in str(request.tools) for request in server.requests] == [True, *3 * [False]]
 
 
-@pytest.mark.xfail(strict=True, reason="Under v3, `ChatOllama` runs a message's calls into one.")
 @pytest.mark.parametrize("chat", ["events-v3"], indirect=True)
 def test_the_signal_beside_a_call_loses_no_action(server, model, chat):
     booking = call("book", train="9:40")

@@ -125,9 +125,8 @@ def test_a_step_and_the_model_call_are_retried_as_any_other(run):
     assert direct_answer(run(agent)) == "6"
 
 
-def test_the_selector_drops_neither_our_tools_nor_a_step_that_was_offered(run):
-    choices = ([name] for name in itertools.chain(["echo"], itertools.repeat("final")))
-    chooser = ScriptedChatModel(call("ToolSelectionResponse", tools=names) for names in choices)
+def test_the_selector_does_not_drop_our_tools(run):
+    chooser = ScriptedChatModel(itertools.repeat(call("ToolSelectionResponse", tools=["echo"])))
     step = chain(says(7), says("{{1}}"), SIGNAL)
     agent, model = chained(
         step, tools=[echo, final], before=[LLMToolSelectorMiddleware(model=chooser)]
