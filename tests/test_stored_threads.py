@@ -218,8 +218,13 @@ def test_a_stored_call_is_still_known_to_have_been_resumed(checked, run):
 def layout(*savers):
     """The keys of the state and of the messages, with the shape of what each holds."""
     states = list(map(stored_values, savers))
+    by_call_id = "direct_return_step_numbers"
     return set().union(*states) | {
-        (message.type, key, tuple(value) if isinstance(value, dict) else type(value))
+        (
+            message.type,
+            key,
+            tuple(value) if type(value) is dict and key != by_call_id else type(value),
+        )
         for values in states
         for message in values["messages"]
         for key, value in (message.additional_kwargs | message.response_metadata).items()

@@ -170,3 +170,33 @@ def test_a_chain_is_not_cut_by_a_limit_on_model_calls(run):
     limit = ModelCallLimitMiddleware(run_limit=2)
     state = run(chained(chain(*map(says, "abcdef")), before=[limit])[0])
     assert (len(steps_made(state)), went_to_model(state)) == (6, True)
+
+
+@EITHER_SIDE
+@EITHER_SCOPE
+def test_steps_use_up_no_model_call_across_human_review(run, side, scope):
+    others = [HumanInTheLoopMiddleware({"cancel": True}), ModelCallLimitMiddleware(**{scope: 2})]
+    steps = chain(FIND, CANCEL, FIND)
+    agent, _ = shop(steps, options={"chain": True}, checkpointer=InMemorySaver(), **{side: others})
+    run(agent, "Go", THREAD)
+    assert went_to_model(run(agent, APPROVE, THREAD))
+
+
+@EITHER_SIDE
+def test_our_messages_earn_the_model_no_extra_call(run, side):
+    turns = [chain(says("a"), says("b"), SIGNAL), *["Hello."] * 9]
+    limits = {side: [ModelCallLimitMiddleware(thread_limit=3)]}
+    agent, model = chained(*turns, checkpointer=InMemorySaver(), **limits)
+    for _ in range(5):
+        run(agent, "Go", THREAD)
+    assert len(model.requests) == 3
+
+
+@EITHER_SIDE
+@pytest.mark.parametrize("exit_behavior", ["continue", "end"])
+def test_a_limit_that_is_passed_leaves_every_call_a_result(run, side, exit_behavior):
+    limit = ToolCallLimitMiddleware(run_limit=1, exit_behavior=exit_behavior)
+    messages = run(build(says("a"), [says("b"), SIGNAL], **{side: [limit]})[0])["messages"]
+    made = {c["id"] for m in messages if m.type == "ai" for c in m.tool_calls}
+    assert {m.tool_call_id for m in messages if m.type == "tool"} == made
+    assert echoed({"messages": messages}) == ["a"]

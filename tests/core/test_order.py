@@ -1,9 +1,11 @@
 """Wherever we are listed, the outcome is the same as when we are last, or the model answers."""
 
 import itertools
+from dataclasses import replace
 
 import pytest
 from langchain.agents.middleware import (
+    AgentMiddleware,
     ClearToolUsesEdit,
     ContextEditingMiddleware,
     LLMToolSelectorMiddleware,
@@ -292,3 +294,59 @@ def test_under_omit_no_later_request_holds_a_shown_text(run, side):
         run(agent, "Go", THREAD)
     assert len(model.requests) == 2
     assert "hunter2" not in repr(model.requests)
+
+
+class AfterModel(AgentMiddleware):
+    """Changes the model's message. If the function gives `None`, it asks again."""
+
+    def __init__(self, change):
+        self.change = change
+
+    def wrap_model_call(self, request, handler):
+        return self._changed(handler(request)) or handler(request)
+
+    async def awrap_model_call(self, request, handler):
+        return self._changed(await handler(request)) or await handler(request)
+
+    def _changed(self, response):
+        message = self.change(response.result[0])
+        return message and replace(response, result=[message])
+
+
+def test_a_wrapper_that_rewrites_the_models_answer_rewrites_ours(run, side):
+    mask = AfterModel(lambda m: m.model_copy(update={"content": m.text.replace("hunter2", "***")}))
+    assert direct_answer(run(build(SHOW, tools=[KEY], **{side: [mask]})[0])) == "The code is ***"
+
+
+def test_one_that_rejects_it_and_asks_again_gets_the_model(run, side):
+    guardrail = AfterModel(lambda message: None if "hunter2" in message.text else message)
+    assert went_to_model(run(build(SHOW, tools=[KEY], **{side: [guardrail]})[0]))
+
+
+@pytest.mark.parametrize(
+    "step",
+    [[call("pay", amount=500), reply("Paid 500.")], chain(call("pay", amount=500), reply("Paid."))],
+    ids=["reply", "chain"],
+)
+def test_one_that_caps_a_call_in_the_message_drops_the_reply(run, side, step):
+    def cap(message):
+        calls = [
+            c | {"args": {"amount": 50}} if c["name"] == "pay" else c for c in message.tool_calls
+        ]
+        return message.model_copy(update={"tool_calls": calls})
+
+    assert went_to_model(run(chained(step, tools=[pay], **{side: [AfterModel(cap)]})[0]))
+
+
+@pytest.mark.parametrize(
+    "step", [[call("act"), reply("Done.")], call("act", return_direct_reply="Done.")], ids=len
+)
+def test_a_tool_that_middleware_supplies_can_end_the_turn(run, side, step):
+    extra = giving("Booked.")
+    others = [
+        AroundModel(lambda request: request.override(tools=[*request.tools, extra])),
+        AroundTools(lambda r: r.override(tool=extra) if r.tool_call["name"] == "act" else r),
+    ]
+    options = {"trigger": "tool" if isinstance(step, list) else "argument"}
+    agent, _ = build(step, options=options, **{side: others})
+    assert direct_answer(run(agent)) == "Done."

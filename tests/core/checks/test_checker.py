@@ -196,6 +196,10 @@ def test_the_limit_is_8000_characters(sync_desk, length, ending):
     assert sync_desk.hide(("Booked. " * 1001)[: length - 1] + "!") == ending
 
 
+def test_no_check_is_spent_on_a_hidden_text_that_no_verdict_could_pass(desk):
+    assert (desk.hide("word " * 10_000), desk.was_checked) == ("unchecked", False)
+
+
 def test_a_result_with_media_cannot_be_done(desk):
     image = {"type": "image", "base64": "AAAA", "mime_type": "image/png"}
     assert desk.hide([{"type": "text", "text": "OK"}, image]) == "unchecked"
@@ -296,6 +300,11 @@ def test_a_checker_that_passes_either_counts_as_none_from_then_on(desk_with, cap
     assert len(checker.checks) == 1
     [warning] = warnings_in(caplog)
     assert "checker=" in warning
+
+
+def test_such_a_checker_vouches_for_no_record_either(desk_with):
+    desk = desk_with(checker=distorting(lambda text: text.replace('"no"', '"done"')))
+    assert [desk.show({"city": "Oban"}), desk.show({"city": "Wick"})] == [None, None]
 
 
 def test_a_checker_is_tested_until_it_gives_a_usable_answer(desk_with):

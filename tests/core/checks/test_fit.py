@@ -3,11 +3,12 @@
 import json
 
 import pytest
+from pydantic import BaseModel
 
-from ddr_middleware import as_markdown
+from ddr_middleware import DirectReturnMiddleware, as_markdown, with_fields
 from ddr_middleware.testing import ScriptedChatModel, call
 from ddr_middleware.tools import OpenFileTool
-from tests.support.agents import SIGNAL, build, direct_answer, why_declined
+from tests.support.agents import SIGNAL, build, direct_answer, giving, reply, why_declined
 
 TICKET = {"id": 4, "status": "open", "urgent": False}
 SECRET = TICKET | {"api_key": "k7"}
@@ -71,6 +72,63 @@ def test_nor_is_an_image_that_two_fields_make(desk, text):
         )
         == "unfit"
     )
+
+
+class User(BaseModel):
+    name: str
+    password_hash: str
+
+
+@pytest.mark.parametrize(
+    ("output", "options"),
+    [
+        (User(name="Ann", password_hash="k7"), {"formatters": {"*": as_markdown}}),
+        (User(name="Ann", password_hash="k7"), {"decide": lambda _: True}),
+        ({"log": "word " * 500_000, "api_key": "k7"}, {}),
+        (f"```json\n{json.dumps(SECRET, indent=2)}\n```", {}),
+        (f"\ufeff{json.dumps(TICKET)}\r\n{json.dumps(SECRET)}\r\n", {}),
+        ([{"type": "text", "text": text} for text in ("Found it.", json.dumps(SECRET))], {}),
+        ('{"api\\u005fkey": "k7"}', {}),
+    ],
+    ids=["laid out", "forced", "huge", "fenced", "JSON lines", "blocks", "escaped"],
+)
+def test_a_mark_counts_in_any_form_of_a_record(sync_desk, output, options):
+    sync_desk.middleware = DirectReturnMiddleware(**options)
+    assert sync_desk.show(output) == "unfit"
+
+
+def test_and_in_an_artifact(run):
+    found = giving(("Found.", SECRET), response_format="content_and_artifact")
+    step, tools = [call("act"), reply("It is {{1.api_key}}")], [with_fields(found, ["id"])]
+    assert why_declined(run(build(step, tools=tools)[0])) == "unfit"
+
+
+@pytest.mark.parametrize("ending", [SIGNAL, reply("It is {{1.api_key}}")])
+def test_and_after_the_model_has_read_the_result(run, ending):
+    assert why_declined(run(build(call("act"), ending, tools=[giving(SECRET)])[0])) == "unfit"
+
+
+@pytest.mark.parametrize(
+    "output",
+    [repr(TICKET), [{"type": "text", "text": json.dumps(TICKET)}] * 2, {"7": "A pest"}],
+    ids=["Python", "blocks", "numbered"],
+)
+def test_a_record_is_checked_in_any_form(sync_desk, output):
+    assert sync_desk.show(output, "no") == "unfit"
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        f"\ufeff{json.dumps(TICKET, indent=2)}\r\n",
+        f"{json.dumps(TICKET)}\n{json.dumps(TICKET)}\n",
+        [{"type": "text", "text": text} for text in ("Found it.", json.dumps(TICKET))],
+        {"id": 4, "log": "word " * 500_000},
+    ],
+    ids=["saved", "JSON lines", "after prose", "huge"],
+)
+def test_so_it_is_in_a_form_that_is_harder_to_read(sync_desk, output):
+    assert sync_desk.show(output, "no") in ("unfit", "unchecked")
 
 
 @pytest.mark.parametrize("output", [TICKET, [TICKET, TICKET]])

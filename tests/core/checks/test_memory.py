@@ -332,9 +332,11 @@ def test_it_holds_no_text(desk):
 
 def test_it_is_bounded_and_keeps_what_is_in_use(sync_desk):
     def fill(batch):
-        """Teach 60 new forms of 190 values each, and measure the instance."""
+        """Teach 60 new forms of 190 incidental values each, and measure the instance."""
         step = [call("act", name=f"{batch}{number}") for number in range(60)]
-        model = ScriptedChatModel([[*step, reply("Done.")]], verdicts={"*": "done"})
+        model = ScriptedChatModel(
+            [[*step, reply("Done.")]], verdicts=lambda made, _: done(made["args"]["name"])
+        )
         agent = create_agent(model, [wide], middleware=[sync_desk.middleware])
         assert is_direct_return(agent.invoke({"messages": "Go"})["messages"][-1])
         assert is_remembered(sync_desk, "Mail sent.")

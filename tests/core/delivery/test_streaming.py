@@ -10,7 +10,6 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 
 from ddr_middleware import DirectReturnMiddleware, is_direct_return
-from ddr_middleware._delivery import stream
 from ddr_middleware.testing import ScriptedChatModel
 from tests.support.agents import (
     CHAT_UIS,
@@ -56,7 +55,7 @@ def test_the_answer_streams_once_from_inside_a_larger_graph():
 def test_a_change_in_langchains_internals_costs_the_chunk_and_not_the_answer(
     monkeypatch, caplog, ui
 ):
-    monkeypatch.setattr(stream, "_keep_handlers", None)
+    monkeypatch.delattr("langchain_core.tracers._streaming._StreamingCallbackHandler")
     assert CHAT_UIS[ui](build(SHOW)[0], QUESTION) == ["Bonjour Éric !"]
     assert "could not be streamed" in caplog.text
 
