@@ -80,7 +80,7 @@ class DirectReturnMiddleware(AgentMiddleware[DirectReturnState, Any, Any]):
         tool_name: str = SIGNAL_NAME,
         tool_description: str | None = None,
     ) -> None:
-        """Set the options.
+        """Create the middleware. One instance can serve many agents, which share its memory.
 
         Args:
             trigger: How the model asks.
@@ -103,7 +103,8 @@ class DirectReturnMiddleware(AgentMiddleware[DirectReturnState, Any, Any]):
                   `name` and `args`.
             allow: The names of the tools that may end a turn, or that a chain may go past.
                 `None` is all of them.
-            ignore: The names of bookkeeping tools, whose output is never part of an answer.
+            ignore: The names of bookkeeping tools, whose output is never part of an answer. By
+                default they are `write_todos` and `tool_search`.
             decide: A sync or async function that sees every safe round. `True` forces the
                 return, `False` vetoes it and `None` leaves it to the request.
             failed: Tells whether a result with a success status reports a failure. `True`
@@ -117,8 +118,8 @@ class DirectReturnMiddleware(AgentMiddleware[DirectReturnState, Any, Any]):
             checker: The model that checks a result which nobody else will read, and a record
                 before it is shown. `True` is the agent's own model, and `False` is none. Or pass a
                 chat model, or a name such as `"openai:gpt-6-luna"`.
-            formatters: By tool name, how its output is shown. `"*"` serves every other tool, but
-                for the bundled tools and a `direct_result`.
+            formatters: By tool name, how its output is shown. `"*"` serves all other tools,
+                except the bundled ones and a `direct_result`.
 
                 - A function of the call and its result, such as `as_markdown`: it gives the text.
                 - A list of fields: only those are shown.
@@ -130,7 +131,7 @@ class DirectReturnMiddleware(AgentMiddleware[DirectReturnState, Any, Any]):
                 - `"keep"`: both, as stored.
                 - `"omit"`: notes in place of both, so that the model never reads them.
             shadow: Always call the model, and mark its message where a return would have been.
-            tool_name: The signal tool's name.
+            tool_name: The signal tool's name, which is `return_direct` by default.
             tool_description: The signal tool's description.
 
         Raises:

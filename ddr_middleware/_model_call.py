@@ -13,7 +13,6 @@ from langgraph.types import Command
 
 from ddr_middleware import _history, _upstream
 from ddr_middleware import _stored as stored
-from ddr_middleware._chains.steps import Steps, once_stored
 from ddr_middleware._checks.checker import Checker
 from ddr_middleware._checks.memory import Memory
 from ddr_middleware._checks.review import Checks, NeedsCheck
@@ -28,9 +27,6 @@ from ddr_middleware._round.notes import run_notes
 from ddr_middleware._round.own_tool import offered
 from ddr_middleware._round.request import read_request, watch
 from ddr_middleware._round.safety import Declined
-from ddr_middleware._signal import after_vote, if_news
-from ddr_middleware._signal.answer import Answer
-from ddr_middleware._signal.decide import vote_on
 
 _T = TypeVar("_T")
 
@@ -85,22 +81,14 @@ class ModelCall:
         return ExtendedModelResponse(response, Command(update=update)) if update else response
 
     async def _decide(self, round_: Round, request: ModelRequest[Any]) -> Decision:
-        """Ask each feature, and do for it what a pure decision cannot: wait, and ask others."""
         decision = Decision(round_, self._options)
         for feature in self._features:
             decision = await self._unblocked(round_, feature.after_round, decision)
-            outcome = proposal = decision.outcomes.get(feature)
-            if isinstance(proposal, Steps):
-                outcome = await once_stored(proposal, self._mode)
-            if isinstance(proposal, Answer):
-                vote = await vote_on(proposal.text, decision, request, self._mode)
-                outcome = after_vote(proposal, vote, decision.round)
-            if isinstance(outcome, Action) and outcome.grounds:
-                outcome, check = await self._confirmed(outcome, round_, request)
-                decision = replace(decision, check=check or decision.check)
-            if isinstance(proposal, Answer):
-                outcome = if_news(outcome, decision.round)
-            decision = decision.having(feature, outcome)
+            if isinstance(proposal := decision.outcomes.get(feature), Action):
+                outcome, check = await proposal.weighed(decision, request, self._mode), None
+                if isinstance(outcome, Action) and outcome.grounds:
+                    outcome, check = await self._confirmed(outcome, round_, request)
+                decision = replace(decision.having(feature, outcome), check=check or decision.check)
         return decision
 
     async def _confirmed(

@@ -27,7 +27,7 @@ from ddr_middleware._results.with_fields import FIELDS_HEADING
 from ddr_middleware._round import messages as _messages
 from ddr_middleware._round.facts import Round, Step
 from ddr_middleware._round.safety import Declined
-from ddr_middleware._signal import after_vote, answer_for
+from ddr_middleware._signal import answer_for
 from ddr_middleware._signal.answer import Answer
 from ddr_middleware._signal.asking import ask_of
 from ddr_middleware._signal.offer import ArgumentTrigger, signal_tool
@@ -50,7 +50,7 @@ def decide(round_: Round, options: Options) -> Outcome | None:
         return guarded(lambda: next_steps(round_, chain, options))
     outcome = None if round_.ask and round_.was_judged else answer_for(round_, options)
     if round_.ask and isinstance(outcome, Answer):
-        return after_vote(outcome, None, round_)
+        return outcome.after(None, round_)
     return outcome
 
 

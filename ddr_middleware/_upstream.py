@@ -183,7 +183,7 @@ def spare_our_calls_from_limits() -> None:
 def model_call_credit(state: Mapping[str, Any]) -> dict[str, int]:
     """The update that offsets `ModelCallLimitMiddleware`'s counting a message of ours."""
     counters = ("thread_model_call_count", "run_model_call_count")
-    return {key: state.get(key, 0) - 1 for key in counters} if counters[0] in state else {}
+    return {key: state.get(key, 0) - 1 for key in counters}  # With no such limit, it is dropped.
 
 
 def without_tools_or_thread(model: Runnable[Any, Any]) -> Runnable[Any, Any]:

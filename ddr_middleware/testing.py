@@ -113,8 +113,9 @@ class ScriptedChatModel(BaseChatModel):
             verdicts: How it answers the middleware's checks, which use up no step. It is a dict by
                 tool name, where `"*"` serves all other tools, or a function of the call and the
                 result's text. A verdict is `"done"`, `"lookup"`, `"no"`, or a dict such as
-                `{"verdict": "done", "incidental": ["id"]}`. With none for a tool, a silent result
-                is done, a record is fit to show, and all else is `"no"`.
+                `{"verdict": "done", "incidental": ["id"]}`. With none for a tool, a result that
+                says nothing, such as `None` or only an id, is done, a record is fit to show, and
+                all else is `"no"`.
             **kwargs: The fields of `BaseChatModel`, such as `tags`.
         """
         if isinstance(script, str | dict | BaseMessage) or not isinstance(script, Iterable):
@@ -243,7 +244,8 @@ class ScriptedChatModel(BaseChatModel):
         if verdict is None and not question.is_silent:
             self._hint = (
                 f"Its check found no verdict for {question.tool!r}, which counts as 'no'. To "
-                f"confirm that tool, pass verdicts={{{question.tool!r}: 'done'}}."
+                f"confirm that tool, pass verdicts={{{question.tool!r}: 'done'}}, or "
+                "'lookup' if it only reads."
             )
         return _checked(verdict or ("done" if question.is_silent else "no"))
 

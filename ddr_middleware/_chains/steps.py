@@ -5,14 +5,16 @@ import json
 from collections.abc import Iterator
 from concurrent import futures
 from dataclasses import dataclass, replace
+from typing import Any
 
+from langchain.agents.middleware import ModelRequest
 from langchain_core.messages import AIMessage, ToolCall
 
 from ddr_middleware import _stored as stored
 from ddr_middleware import _upstream
 from ddr_middleware._checks.question import Ground, Question
 from ddr_middleware._checks.success import all_or_declined, as_hidden, as_shown, as_source
-from ddr_middleware._delivery.feature import Action, Decision
+from ddr_middleware._delivery.feature import Action, Decision, Outcome
 from ddr_middleware._options import Options
 from ddr_middleware._results.fields import field
 from ddr_middleware._results.placeholders import Placeholder
@@ -59,17 +61,16 @@ class Steps(Action):
     def summary(self, *, is_shadowed: bool) -> str:
         return f"Chain step {self.numbers[0]} ({self.calls[0]['name']!r})."
 
+    async def weighed(self, decision: Decision, request: ModelRequest[Any], mode: Mode) -> Outcome:
+        """An action waits for the last checkpoint, as a model call would have made it wait.
 
-async def once_stored(steps: Steps, mode: Mode) -> Steps | Declined:
-    """Let an action wait for the last checkpoint, as a model call would have made it wait.
-
-    Otherwise a kill could take back several finished steps, which would then run again.
-    """
-    pending = _upstream.checkpoints_being_stored() if steps.is_action else []
-    if pending and not pending[0].done():
-        await mode.call(futures.wait, asyncio.wait, pending, timeout=_CHECKPOINT_WAIT)
-    is_stored = pending is not None and all(put.done() and not put.exception() for put in pending)
-    return steps if is_stored else Declined(Reason.UNSAVED)
+        Otherwise a kill could take back several finished steps, which would then run again.
+        """
+        pending = _upstream.checkpoints_being_stored() if self.is_action else []
+        if pending and not pending[0].done():
+            await mode.call(futures.wait, asyncio.wait, pending, timeout=_CHECKPOINT_WAIT)
+        is_stored = pending is not None and all(p.done() and not p.exception() for p in pending)
+        return self if is_stored else Declined(Reason.UNSAVED)
 
 
 def next_steps(round_: Round, chain: Chain, options: Options) -> Steps | Declined:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
+from langchain.agents.middleware import ModelRequest
 from langchain_core.messages import AIMessage, AnyMessage, ToolCall
 from langgraph.errors import GraphBubbleUp
 
@@ -13,6 +14,7 @@ from ddr_middleware._checks.question import Ground
 from ddr_middleware._options import Options
 from ddr_middleware._results.schemas import Tool
 from ddr_middleware._round.facts import Round
+from ddr_middleware._round.mode import Mode
 from ddr_middleware._round.own_tool import OwnTool
 from ddr_middleware._round.safety import Declined
 
@@ -40,6 +42,12 @@ class Action(ABC):
     @abstractmethod
     def summary(self, *, is_shadowed: bool) -> str:
         """One line for the log, with no tool output."""
+
+    async def weighed(
+        self, decision: "Decision", request: ModelRequest[Any], mode: Mode
+    ) -> "Outcome":
+        """Do what a pure decision cannot, such as wait or ask the developer, before any check."""
+        return self
 
     def details(self) -> dict[str, Any]:
         """What its event says about it."""
@@ -84,6 +92,8 @@ class Decision:
 
     def having(self, feature: "Feature", outcome: Outcome | None) -> Self:
         """The decision with this as a feature's outcome."""
+        if isinstance(outcome, Declined) and not feature.reports(outcome, self.round):
+            outcome = None
         others = {known: value for known, value in self.outcomes.items() if known is not feature}
         return replace(self, outcomes={**others, feature: outcome} if outcome else others)
 
@@ -147,6 +157,10 @@ class Feature(ABC):
     @abstractmethod
     def after_round(self, decision: Decision) -> Decision:
         """Add what the feature wants done. This calls no model, so the audit can call it too."""
+
+    def reports(self, declined: Declined, round_: Round) -> bool:
+        """Whether a decline is worth an event and a marker."""
+        return True
 
 
 def guarded(judge: Callable[[], Outcome | None]) -> Outcome | None:

@@ -7,9 +7,8 @@ from ddr_middleware._options import Options
 from ddr_middleware._results.schemas import Tool
 from ddr_middleware._round.facts import Round
 from ddr_middleware._round.safety import Declined
-from ddr_middleware._signal.answer import Answer, compose
+from ddr_middleware._signal.answer import compose
 from ddr_middleware._signal.asking import ask_of, has_reply_argument
-from ddr_middleware._signal.decide import Vote
 from ddr_middleware._signal.offer import ArgumentTrigger, signal_tool
 from ddr_middleware._signal.rules import grounds_to_answer, objections
 from ddr_middleware._stored import UNSAID_KEY, Reason
@@ -50,7 +49,11 @@ class Signal(Feature):
             return decision.having(self, Declined(Reason.ALTERED))
         if not (round_.ask or options.decide):
             return decision
-        return decision.having(self, if_news(answer_for(round_, options), round_))
+        return decision.having(self, answer_for(round_, options))
+
+    def reports(self, declined: Declined, round_: Round) -> bool:
+        """`decide` sees every round, and most are ones that nobody wanted returned."""
+        return bool(round_.ask or declined.error or (round_.chain and round_.is_altered))
 
 
 def answer_for(round_: Round, options: Options) -> Outcome | None:
@@ -61,20 +64,3 @@ def answer_for(round_: Round, options: Options) -> Outcome | None:
         return grounds if isinstance(grounds, Declined) else compose(round_, grounds, options)
 
     return guarded(answer)
-
-
-def after_vote(answer: Answer, vote: Vote, round_: Round) -> Outcome:
-    """Weigh what `decide` said about a safe answer against the request."""
-    if isinstance(vote, Exception):
-        return Declined(Reason.CALLBACK_ERROR, error=vote)
-    if vote is False:
-        return Declined(Reason.VETOED)
-    if vote:
-        return answer.forced()
-    return (answer.unless_forced or answer) if round_.requested else Declined(Reason.NOT_REQUESTED)
-
-
-def if_news(outcome: Outcome | None, round_: Round) -> Outcome | None:
-    """Drop the decline of a return that nobody asked for."""
-    is_idle = isinstance(outcome, Declined) and not (round_.ask or outcome.error)
-    return None if is_idle else outcome

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+from langchain.agents.middleware import ModelRequest
 from langchain_core.messages import AIMessage
 
 from ddr_middleware import _stored as stored
 from ddr_middleware._checks.fit import fitness, has_private_below
 from ddr_middleware._checks.private import loads_remote_image
 from ddr_middleware._checks.question import Ground, Question
-from ddr_middleware._delivery.feature import Action, Decision
+from ddr_middleware._delivery.feature import Action, Decision, Outcome
 from ddr_middleware._history import repeats_marker
 from ddr_middleware._options import EVERY_TOOL, Options
 from ddr_middleware._results.escaping import LayoutError, Markdown, stacked
@@ -20,7 +21,9 @@ from ddr_middleware._results.placeholders import Placeholder, UnresolvedPlacehol
 from ddr_middleware._results.tables import has_no_rows, is_cut
 from ddr_middleware._results.text import is_empty, text_of
 from ddr_middleware._round.facts import Receipt, Round, strings_at
+from ddr_middleware._round.mode import Mode
 from ddr_middleware._round.safety import Declined
+from ddr_middleware._signal.decide import Vote, vote_on
 from ddr_middleware._signal.formatters import formatted, formatter_of, is_reworded
 from ddr_middleware._signal.typed import structured
 from ddr_middleware._stored import Reason
@@ -43,6 +46,17 @@ class Answer(Action):
     is_formatted: bool = False
     unless_forced: Declined | None = None
     structured: object = None
+
+    async def weighed(self, decision: Decision, request: ModelRequest[Any], mode: Mode) -> Outcome:
+        return self.after(await vote_on(self.text, decision, request, mode), decision.round)
+
+    def after(self, vote: Vote, round_: Round) -> Outcome:
+        """Weigh what `decide` said about the answer against the request."""
+        if isinstance(vote, Exception):
+            return Declined(Reason.CALLBACK_ERROR, error=vote)
+        if vote is not None:
+            return self.forced() if vote else Declined(Reason.VETOED)
+        return (self.unless_forced or self) if round_.requested else Declined(Reason.NOT_REQUESTED)
 
     def forced(self) -> Self:
         """The answer once the developer has chosen it, so that no check need find it fit."""

@@ -17,8 +17,7 @@ LAYERS = [
     {"_round"},
     {"_checks", "_history"},
     {"_delivery"},
-    FEATURES,
-    {"_model_call"},
+    {*FEATURES, "_model_call"},
     {"_middleware"},
     {"__init__", "_replay", "testing"},
 ]

@@ -14,15 +14,10 @@ class _Arguments(Arguments):
 
 
 class _CalculatorTool(ReportingTool):
-    """Calculate an arithmetic expression with exact fractions. Nothing in it is run as code.
+    """The content is the bare value.
 
-    The content is the bare value. The artifact holds the `expression`, that `value`, whether it is
-    `exact`, and the result as a `fraction` if it is known to be one.
-
-    Example:
-        ```python
-        assert calculator.invoke("0.1 + 0.2") == "0.3"
-        ```
+    The artifact holds the `expression`, that `value`, whether it is `exact`, and the result as a
+    `fraction` if it is known to be one.
     """
 
     name: str = "calculator"
@@ -39,3 +34,10 @@ class _CalculatorTool(ReportingTool):
 
 
 calculator: BaseTool = _CalculatorTool()
+"""The calculator. It uses exact fractions, and runs nothing as code.
+
+Example:
+    ```python
+    assert calculator.invoke("0.1 + 0.2") == "0.3"
+    ```
+"""

@@ -97,3 +97,10 @@ def _report(query: str, hits: list[Hit]) -> tuple[str, list[Hit]]:
 
 
 search = SearchTool()
+"""A `SearchTool` with the default settings.
+
+Example:
+    ```python
+    agent = create_agent(model, [search])
+    ```
+"""

@@ -79,3 +79,10 @@ class WeatherTool(ReportingTool):
 
 
 weather = WeatherTool()
+"""A `WeatherTool` with the default settings.
+
+Example:
+    ```python
+    agent = create_agent(model, [weather])
+    ```
+"""
