@@ -75,7 +75,7 @@ _ERROR_FIELD = _pattern(r"""
     (?:is\ ?|has\ )? (?:err|errors?|exception) (?:\ ?(?:message|msg|code|type|details?))?
   | traceback | failed | timed\ out
 """)
-_SUCCESS_FIELD = _pattern(r"(?:is\ )? (?: ok | success(?:ful)? | succeeded ) | status")
+_SUCCESS_FIELD = _pattern(r"(?:is\ )? (?: ok | success(?:ful)? | succeeded | found ) | status")
 _EXIT_FIELD = _pattern(r"(?:exit|return) \ ?code")
 _OUTCOME_FIELD = _pattern(r"status (?:\ ?code)? | result | outcome")
 _ENVELOPE_FIELD = _pattern(

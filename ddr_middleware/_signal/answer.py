@@ -183,7 +183,7 @@ class _Writer:
             isinstance(formatter, Sequence) and has_private_below(receipt.data, formatter)
         ):
             raise _NoAnswerError(Reason.UNFIT, receipt.tool)
-        if text := formatted(receipt, formatter):
+        if text := formatted(receipt, formatter, self._options):
             self._require_rows(
                 receipt, text_of(receipt.result) if isinstance(text, Markdown) else text
             )

@@ -224,3 +224,21 @@ def test_result_data_reads_the_artifact_under_with_fields():
 def test_a_wrong_formatter_points_to_as_markdown():
     with pytest.raises(ValueError, match=r"`formatters` must be .*as_markdown"):
         DirectReturnMiddleware(formatters={"*": "markdown"})
+
+
+def test_a_listed_field_that_the_result_lacks_gets_one_warning(run, caplog):
+    options = {"formatters": {"act": ["plate", "modle"]}, "read_only": ["act"]}
+    tools, step = [giving({"plate": "AB1", "model": "Uno"})], [call("act"), SIGNAL]
+    agent, _ = build(step, step, tools=tools, options=options)
+    assert [direct_answer(run(agent)) for _ in range(2)] == ["**plate:** AB1"] * 2
+    assert caplog.messages == [
+        "`formatters` lists the field 'modle' for 'act', which its result lacks."
+    ]
+
+
+def test_a_list_of_fields_does_not_hide_that_nothing_was_found(run):
+    options = {"formatters": {"act": ["plate"]}, "read_only": ["act"]}
+    tools = [giving({"found": False, "plate": "AB1"})]
+    assert (
+        why_declined(run(build([call("act"), SIGNAL], tools=tools, options=options)[0])) == "failed"
+    )
