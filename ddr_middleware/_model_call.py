@@ -2,8 +2,9 @@
 
 import uuid
 from collections.abc import Callable, Sequence
-from contextvars import ContextVar
+from contextvars import ContextVar, Token
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
 from langchain.agents.middleware import ExtendedModelResponse, ModelRequest, ModelResponse
@@ -15,7 +16,7 @@ from ddr_middleware import _history, _upstream
 from ddr_middleware import _stored as stored
 from ddr_middleware._checks.checker import Checker
 from ddr_middleware._checks.memory import Memory
-from ddr_middleware._checks.review import Checks, NeedsCheck
+from ddr_middleware._checks.review import NeedsCheck
 from ddr_middleware._delivery import events
 from ddr_middleware._delivery.feature import Action, Decision, Feature, Outcome, Outgoing
 from ddr_middleware._delivery.stand_in import Handler, Said, innermost
@@ -48,29 +49,13 @@ class ModelCall:
     async def run(
         self, request: ModelRequest[Any], handler: Handler
     ) -> ModelResponse[Any] | ExtendedModelResponse[Any]:
-        task, outer = request.runtime and request.runtime.execution_info, _running.get()
-        self._task_id = task.task_id if task else None
-        if task and outer and outer._task_id == self._task_id:
-            raise ValueError(
-                "The agent has two instances of DirectReturnMiddleware. List one, with the options "
-                "of both: `allow`, `succeeded`, `reply` and `formatters` can each differ by tool."
-            )
+        """Respond once all later middleware has seen the request."""
         if self._options.history == "omit":  # At once, so that no later middleware reads it.
             request = request.override(messages=_history.with_returns_omitted(request.messages))
-
-        async def hook(arrived: ModelRequest[Any], call_model: Handler) -> Said:
-            if round_ := read_request(arrived, self._options):
-                is_swapped = arrived.model is not request.model
-                round_ = replace(round_, is_last=call_model is handler, is_swapped=is_swapped)
-                self._decision = decision = await self._decide(round_, arrived)
-                await events.report(decision, self._mode)
-                if decision.action:
-                    return await self._act(decision.action, decision, arrived)
-            return await self._call_model(arrived, call_model)
-
-        token = _running.set(self)
+        respond = partial(self._respond, model=request.model, own_handler=handler)
+        token = self._enter(request)
         try:
-            response, update = await innermost(hook, request, handler, self._mode)
+            response, update = await innermost(respond, request, handler, self._mode)
         finally:
             _running.reset(token)
         if stored.CHAIN_KEY in update and response.structured_response is not None:
@@ -80,10 +65,33 @@ class ModelCall:
             response = ModelResponse([message, *(r.model_copy(update=refused) for r in results)])
         return ExtendedModelResponse(response, Command(update=update)) if update else response
 
+    async def _respond(
+        self, request: ModelRequest[Any], handler: Handler, *, model: object, own_handler: Handler
+    ) -> Said:
+        """Act in the model's place if a feature wants to and may, or else call the model."""
+        if round_ := read_request(request, self._options):
+            is_last, is_swapped = handler is own_handler, request.model is not model
+            round_ = replace(round_, is_last=is_last, is_swapped=is_swapped)
+            self._decision = decision = await self._decide(round_, request)
+            await events.report(decision, self._mode)
+            if decision.action:
+                return await self._act(decision.action, decision, request)
+        return await self._call_model(request, handler)
+
+    def _enter(self, request: ModelRequest[Any]) -> Token["ModelCall | None"]:
+        task, outer = request.runtime and request.runtime.execution_info, _running.get()
+        self._task_id = task.task_id if task else None
+        if task and outer and outer._task_id == self._task_id:
+            raise ValueError(
+                "The agent has two instances of DirectReturnMiddleware. List one, with the options "
+                "of both: `allow`, `succeeded`, `reply` and `formatters` can each differ by tool."
+            )
+        return _running.set(self)
+
     async def _decide(self, round_: Round, request: ModelRequest[Any]) -> Decision:
         decision = Decision(round_, self._options)
         for feature in self._features:
-            decision = await self._unblocked(round_, feature.after_round, decision)
+            decision = await self._off_the_loop(round_, feature.after_round, decision)
             if isinstance(proposal := decision.outcomes.get(feature), Action):
                 outcome, check = await proposal.weighed(decision, request, self._mode), None
                 if isinstance(outcome, Action) and outcome.grounds:
@@ -94,19 +102,19 @@ class ModelCall:
     async def _confirmed(
         self, action: Action, round_: Round, request: ModelRequest[Any]
     ) -> tuple[Outcome, dict[str, Any] | None]:
-        """The action if all that it rests on passes, and the marker of any check that took."""
-        checks, marker = Checks(self._memory), None
-        checker = Checker(request.model, round_.head.message, self._options, checks)
+        """The action, or why a result that it rests on does not pass, and any check's marker."""
+        checker = Checker(request.model, round_.head.message, self._options, self._memory)
+        checks, marker = checker.checks, None
         checker.warn_if_missing(action.grounds)
-        found = await self._unblocked(round_, checks.review, action.grounds)
+        found = await self._off_the_loop(round_, checks.review, action.grounds)
         if isinstance(found, NeedsCheck):
             marker = await checker.ask(found.questions, self._mode)
-            found = await self._unblocked(round_, checks.review, action.grounds)
+            found = await self._off_the_loop(round_, checks.review, action.grounds)
         if isinstance(found, NeedsCheck):  # Another thread has crowded a form out of memory.
             found = Declined(stored.Reason.UNCHECKED)
         return found if isinstance(found, Declined) else replace(action, confirmed=found), marker
 
-    async def _unblocked(self, round_: Round, judge: Callable[[Any], _T], given: object) -> _T:
+    async def _off_the_loop(self, round_: Round, judge: Callable[[Any], _T], given: object) -> _T:
         if self._mode is Mode.SYNC or round_.size <= _QUICK_SIZE:
             return judge(given)
         return await run_in_executor(None, judge, given)
@@ -148,7 +156,7 @@ class ModelCall:
             response = await self._mode.result(handler(sent))
         message, *results = response.result
         update = watch(message, request, options) | self._free_call(message, request)
-        for note in outgoing.on_answer:
+        for note in outgoing.on_message:
             update |= note(message, sent.tools)
         if decision and stored.SHADOW_KEY in marks:
             update[stored.RETURNED_KEY] = decision.round.id

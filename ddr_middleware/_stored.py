@@ -78,7 +78,7 @@ Trigger = Literal["tool", "argument", "result", "decide"]
 
 
 class Confirmed(StrEnum):
-    """How a result passed, from the cheapest way to the dearest."""
+    """How a result passed, from the cheapest way to the costliest."""
 
     STATED = "stated"
     PLAIN = "plain"

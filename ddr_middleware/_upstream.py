@@ -218,7 +218,7 @@ def was_reviewed(result: ToolMessage) -> bool:
     return is_decision or _EDIT_NOTICE.search(_first_text(result), 0, _NOTICE_REACH) is not None
 
 
-def is_stand_in(result: ToolMessage) -> bool:
+def is_cut_or_replaced(result: ToolMessage) -> bool:
     """Whether this result is middleware's word to the model, not what was asked for."""
     text = _first_text(result)
     return (

@@ -29,7 +29,7 @@ class Chains(Feature):
             folder = Folder(self.options, request.thread, request.marks)
             request.messages = folder.folded(request.messages)
             request.own_tools += self.tools
-            request.on_answer += (self._vetted,)
+            request.on_message += (self._vetted,)
 
     def after_round(self, decision: Decision) -> Decision:
         if not self.options.chain:

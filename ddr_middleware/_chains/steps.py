@@ -13,7 +13,7 @@ from langchain_core.messages import AIMessage, ToolCall
 from ddr_middleware import _stored as stored
 from ddr_middleware import _upstream
 from ddr_middleware._checks.question import Ground, Question
-from ddr_middleware._checks.success import all_or_declined, as_hidden, as_shown, as_source
+from ddr_middleware._checks.success import all_or_declined, as_hidden, as_shown, flaw_as_source
 from ddr_middleware._delivery.feature import Action, Decision, Outcome
 from ddr_middleware._options import Options
 from ddr_middleware._results.fields import field
@@ -60,6 +60,9 @@ class Steps(Action):
 
     def summary(self, *, is_shadowed: bool) -> str:
         return f"Chain step {self.numbers[0]} ({self.calls[0]['name']!r})."
+
+    def shadow_marks(self) -> dict[str, object]:
+        return {}  # The model asked for these calls, so they run in shadow mode too.
 
     async def weighed(self, decision: Decision, request: ModelRequest[Any], mode: Mode) -> Outcome:
         """An action waits for the last checkpoint, as a model call would have made it wait.
@@ -158,7 +161,7 @@ def _call(step: Step, round_: Round, options: Options, *, is_lookup: bool) -> To
     used = {reference.number for reference in step.references}
     sources = {receipt.number: receipt for receipt in round_.receipts if receipt.number in used}
     for source in sources.values() if is_lookup else ():
-        if objection := as_source(source, options):
+        if objection := flaw_as_source(source, options):
             return objection
     try:
         call = Filler(step, round_.tools).call(sources, step.args)

@@ -7,6 +7,7 @@ from typing import Any
 from langchain_core.messages import AIMessage
 
 from ddr_middleware import _upstream
+from ddr_middleware._checks.memory import Memory
 from ddr_middleware._checks.question import Ground, Question, Verdict
 from ddr_middleware._checks.request import QUIET_FAILURES, messages_for, verdicts_in
 from ddr_middleware._checks.review import Checks
@@ -22,19 +23,20 @@ being_asked: ContextVar[Sequence[Question]] = ContextVar("ddr_check", default=()
 class Checker:
     """The model that checks one round, if there is one that can be trusted to."""
 
-    def __init__(self, model: Model, said: AIMessage, options: Options, checks: Checks) -> None:
-        self._options, self._checks = options, checks
+    def __init__(self, model: Model, said: AIMessage, options: Options, memory: Memory) -> None:
+        self._options = options
         self._model: Model | None = None if isinstance(options.checker, bool) else options.checker
         provider, name = map(said.response_metadata.get, ("model_provider", "model_name"))
         self._name = f"{provider} {name}" if options.checker is True else ""
         # A check would use up the script of any fake but ours, and a fake names no provider.
         if options.checker is True and (provider or _is_scripted(model)):
             self._model = model
-        checks.has_checker = self._model is not None and self._trust is not False
+        is_usable = self._model is not None and memory.trust.get(self._name) is not False
+        self.checks = Checks(memory, has_checker=is_usable)
 
     @property
     def _trust(self) -> bool | None:
-        return self._checks.memory.trust.get(self._name)
+        return self.checks.memory.trust.get(self._name)
 
     def warn_if_missing(self, grounds: Sequence[Ground]) -> None:
         is_needed = any(isinstance(ground, Question) for ground in grounds)
@@ -60,7 +62,7 @@ class Checker:
         if given and first:
             self._judge_trust(given.pop(0), given.pop())
         verdicts: Sequence[Verdict | None] = (self._trust and given) or [None] * len(questions)
-        self._checks.learn(questions, verdicts)
+        self.checks.learn(questions, verdicts)
         return {
             "model": answer.response_metadata.get("model_name"),
             "usage": dict(answer.usage_metadata or {}),
@@ -76,11 +78,11 @@ class Checker:
         }
 
     def _judge_trust(self, *on_failures: Verdict) -> None:
-        trust = self._checks.memory.trust
+        trust = self.checks.memory.trust
         if all(verdict.word == "no" for verdict in on_failures):
             trust.setdefault(self._name, True)  # Another thread may have found it out.
             return
-        trust[self._name] = self._checks.has_checker = False
+        trust[self._name] = self.checks.has_checker = False
         logger.warning(
             "The checker passed a failure that was put in to test it, so it checks no more "
             "results. Pass checker= a more capable model."

@@ -32,7 +32,7 @@ class Checks:
                 self.memory.learn(question, usable)
 
     def review(self, grounds: Sequence[Ground]) -> Confirmed | Declined | NeedsCheck | None:
-        """The dearest way in which a result passes, or why one does not, or what to ask."""
+        """The costliest way in which a result passes, or why one does not, or what to ask."""
         ways, unknown = set[object](), []
         for ground in grounds:
             if not isinstance(ground, Question):

@@ -44,7 +44,7 @@ def as_hidden(receipt: Receipt, round_: Round, options: Options) -> Declined | G
     )
 
 
-def as_source(receipt: Receipt, options: Options) -> Declined | None:
+def flaw_as_source(receipt: Receipt, options: Options) -> Declined | None:
     """Why a lookup may not take its arguments from a result, if anything speaks against it."""
     if flaw := next(flaws(receipt), None):
         return flaw

@@ -27,7 +27,7 @@ class Action(ABC):
         event: Its `outcome` in events.
         calls: The calls that it makes at once. An answer makes none.
         grounds: Why the results that it rests on may go unread, and the questions still open.
-        confirmed: The dearest way in which one of them passed, once those are settled.
+        confirmed: The costliest way in which one of them passed, once those are settled.
     """
 
     event: ClassVar[str]
@@ -53,9 +53,9 @@ class Action(ABC):
         """What its event says about it."""
         return {"tool": self.calls[0]["name"], "tool_call_ids": [c["id"] for c in self.calls]}
 
+    @abstractmethod
     def shadow_marks(self) -> dict[str, object]:
         """What the model's message records in shadow mode. With none, the action is taken."""
-        return {}
 
 
 Outcome = Action | Declined
@@ -122,7 +122,7 @@ class Outgoing:
         marks: What the model's next message is about to record.
         may_ask: Whether the model may ask for a direct return. A structured response is its own
             to write.
-        on_answer: Functions of the model's message and the tools that it was offered, which give
+        on_message: Functions of the model's message and the tools that it was offered, which give
             an update of the state.
     """
 
@@ -133,7 +133,7 @@ class Outgoing:
     keys: Collection[str] = ()
     marks: Mapping[str, object] = field(default_factory=dict)
     may_ask: bool = True
-    on_answer: tuple[Callable[[AIMessage, Sequence[Tool]], dict[str, object]], ...] = ()
+    on_message: tuple[Callable[[AIMessage, Sequence[Tool]], dict[str, object]], ...] = ()
 
 
 class Feature(ABC):

@@ -20,7 +20,7 @@ class FollowUps(Feature):
         if self.options.follow:
             warn_of_idle_rules(request.tools, self.options)
             mend_after_trimming(request, self.options)
-            request.on_answer += (self._offered,)
+            request.on_message += (self._offered,)
         if FOLLOW_KEY in request.keys:  # A thread may hold some from rules that are gone.
             request.messages = with_follow_ups(request.messages)
 

@@ -10,7 +10,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, ToolCall
 
 from ddr_middleware import _upstream
-from ddr_middleware._checks.success import as_source
+from ddr_middleware._checks.success import flaw_as_source
 from ddr_middleware._delivery.feature import Action, Decision
 from ddr_middleware._follow_ups.rules import EVERY_ITEM, checked_call, list_path
 from ddr_middleware._options import Options
@@ -97,7 +97,7 @@ def _of_one_rule(
     """A rule's new calls, each with the id of the call that it follows: all, or none."""
     due: dict[_Key, tuple[ToolCall, str]] = {}
     for source in sources:
-        if as_source(source, options):
+        if flaw_as_source(source, options):
             continue
         for call in _calls_after(source, round_, options):
             if (key := _key(call)) not in made and _can_follow(call, round_):

@@ -85,7 +85,7 @@ def flaws(receipt: Receipt) -> Iterator[Declined]:
         yield Declined(Reason.CHANGED, receipt.tool)
     if receipt.result.status == "error":
         yield Declined(Reason.FAILED, receipt.tool)
-    if _upstream.is_stand_in(receipt.result):
+    if _upstream.is_cut_or_replaced(receipt.result):
         yield Declined(Reason.STAND_IN, receipt.tool)
 
 

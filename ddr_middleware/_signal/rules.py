@@ -62,7 +62,15 @@ def _uses(round_: Round, options: Options) -> Iterator["_Use"]:
 
 
 class _Use:
-    """What the answer makes of one result. `shown` has the paths that a reply shows of it."""
+    """What the answer makes of one result. `shown` has the paths that a reply shows of it.
+
+    | The result is                      | It must be | May be a lookup's |
+    |------------------------------------|------------|-------------------|
+    | shown whole, or read by the model  | no failure | yes               |
+    | quoted in part by a reply          | confirmed  | yes               |
+    | reworded, or passed on to a step   | confirmed  | yes               |
+    | hidden wholly by a reply           | confirmed  | no                |
+    """
 
     def __init__(
         self, receipt: Receipt, shown: set[tuple[str, ...]], round_: Round, options: Options
