@@ -20,6 +20,9 @@ from ddr_middleware._stored import CHECK_KEY
 being_asked: ContextVar[Sequence[Question]] = ContextVar("ddr_check", default=())
 
 
+_MAX_UNUSABLE = 5  # A model that has never given a usable answer is not asked for ever.
+
+
 class Checker:
     """The model that checks one round, if there is one that can be trusted to."""
 
@@ -60,7 +63,11 @@ class Checker:
         answer = answer if isinstance(answer, AIMessage) else AIMessage("")
         given = verdicts_in(answer.text, asked) if _upstream.ended_normally(answer) else None
         if given and first:
-            self._judge_trust(given.pop(0), given.pop())
+            self._trust_if(given.pop(0).word == given.pop().word == "no")
+        elif first and answer.text:
+            self.checks.memory.unusable[self._name] += 1
+            if self.checks.memory.unusable[self._name] >= _MAX_UNUSABLE:
+                self._trust_if(False)
         verdicts: Sequence[Verdict | None] = (self._trust and given) or [None] * len(questions)
         self.checks.learn(questions, verdicts)
         return {
@@ -77,15 +84,15 @@ class Checker:
             ],
         }
 
-    def _judge_trust(self, *on_failures: Verdict) -> None:
+    def _trust_if(self, has_passed: bool) -> None:
         trust = self.checks.memory.trust
-        if all(verdict.word == "no" for verdict in on_failures):
+        if has_passed:
             trust.setdefault(self._name, True)  # Another thread may have found it out.
             return
         trust[self._name] = self.checks.has_checker = False
         logger.warning(
-            "The checker passed a failure that was put in to test it, so it checks no more "
-            "results. Pass checker= a more capable model."
+            "The checker did not catch the failures that were put in to test it, so it checks no "
+            "more results. Pass checker= a more capable model."
         )
 
 

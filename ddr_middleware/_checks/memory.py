@@ -3,7 +3,7 @@
 import hashlib
 import secrets
 import threading
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Iterable, Sequence
 from itertools import compress
 from typing import Any, Self
@@ -20,10 +20,12 @@ class Memory:
 
     Attributes:
         trust: By a checker's name, whether it caught the failures that were put in to test it.
+        unusable: By a checker's name, how often its answer to that test could not be read.
     """
 
     def __init__(self) -> None:
         self.trust: dict[str, bool] = {}
+        self.unusable = Counter[str]()
         self._facts: OrderedDict[bytes, Any] = OrderedDict()
         self._lock = threading.Lock()
         self._salt = secrets.token_bytes(16)
@@ -32,9 +34,13 @@ class Memory:
         return type(self), ()  # It is never stored, so a copy starts empty.
 
     def acts(self, question: Question) -> bool:
-        """Whether a check has called any result of this tool done."""
+        """Whether a check has called any result of this tool done.
+
+        For a blank result it must have been a blank one: a tool that usually gives a record or
+        an id gives `None` when it did nothing.
+        """
         with self._lock:
-            return bool(self._get(question, "acts"))
+            return bool(self._get(question, "acts", question.is_blank))
 
     def is_fit(self, question: Question) -> bool | None:
         with self._lock:
@@ -63,7 +69,8 @@ class Memory:
             if question.kind == "fit":
                 self._put(verdict.word != "no", question, "fit", question.system, question.fields)
             elif verdict.word == "done":
-                self._put(True, question, "acts")
+                for is_blank in {False, question.is_blank}:
+                    self._put(True, question, "acts", is_blank)
             if form:
                 self._learn_form(question, form, form.named_by(verdict.incidental))
 

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from langchain_core.messages import ToolCall
 
+from ddr_middleware._results.text import is_empty
 from ddr_middleware._stored import Confirmed
 
 TEXT_LIMIT = 8000  # In characters. Of a longer text, a checker reads the start and the end.
@@ -42,6 +43,10 @@ class Question:
     @property
     def tool(self) -> str:
         return self.call["name"]
+
+    @property
+    def is_blank(self) -> bool:
+        return self.is_silent and is_empty(self.text.strip().strip('"'))
 
     @property
     def is_sent_whole(self) -> bool:

@@ -302,6 +302,13 @@ def test_a_checker_that_passes_either_counts_as_none_from_then_on(desk_with, cap
     assert "checker=" in warning
 
 
+def test_so_does_one_whose_first_five_answers_are_unusable(desk_with):
+    checker = distorting(lambda text: "Sure, that is done!")
+    desk = desk_with(checker=checker)
+    assert {desk.hide(BOOKED) for _ in range(7)} == {"unchecked"}
+    assert len(checker.checks) == 5
+
+
 def test_such_a_checker_vouches_for_no_record_either(desk_with):
     desk = desk_with(checker=distorting(lambda text: text.replace('"no"', '"done"')))
     assert [desk.show({"city": "Oban"}), desk.show({"city": "Wick"})] == [None, None]

@@ -182,3 +182,15 @@ def test_a_list_that_is_echoed_whole_may_have_any_length():
 @pytest.mark.parametrize("id_", ["0", "0.0", "NaN", '"false"', "null", '""'])
 def test_an_id_that_holds_nothing_is_not_plain(id_):
     assert how_it_goes(case({}, f'{{"ok": true, "id": {id_}}}')) == CHECKED
+
+
+@pytest.mark.parametrize("silence", ["null", ""])
+@pytest.mark.parametrize("usual", ["7845003867", '{"name": "Ana"}', '{"id": "M3"}', "true"])
+def test_silence_from_a_tool_that_usually_says_more_is_checked(usual, silence):
+    assert how_it_goes(case({}, usual), case({}, silence)) == CHECKED
+
+
+@pytest.mark.parametrize("results", [("null", "null"), ('{"id": "M3"}', '{"id": "K9"}')])
+def test_silence_passes_with_any_arguments_once_its_like_was_confirmed(results):
+    first, second = (case({"to": to}, text) for to, text in zip("ab", results, strict=True))
+    assert how_it_goes(first, second) == REMEMBERED

@@ -89,7 +89,15 @@ def test_anything_more_or_less_is_not_plain(sync_desk, output):
 SILENT = pytest.mark.parametrize("output", ["", None, True, {"id": "K7"}], ids=repr)
 
 
-@SILENT
+@pytest.mark.parametrize("output", ["", None], ids=repr)
+def test_a_blank_result_passes_only_once_a_blank_one_was_called_done(desk, output):
+    assert desk.hide(BOOKED) == "checked"
+    assert desk.hide(output, "no") == "failed"
+    assert desk.hide(None) == "checked"
+    assert (desk.hide(output, "no"), desk.was_checked) == ("plain", False)
+
+
+@pytest.mark.parametrize("output", [True, {"id": "K7"}], ids=repr)
 def test_a_silent_result_passes_once_any_result_of_its_tool_was_called_done(desk, output):
     assert desk.hide(output, "no") == "failed"
     assert desk.hide(BOOKED, name="other") == "checked"
