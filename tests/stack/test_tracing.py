@@ -52,14 +52,15 @@ def summary(events):
     return [(event["outcome"], event["tool"], event["reason"]) for event in events]
 
 
-def test_each_event_reaches_langsmith_once(collector, trace):
+def test_each_event_reaches_langsmith_once(server, collector, trace):
     trace(Client(api_url=collector.url, api_key="test"))
 
     events = [e for key, part in collector.parts.items() if key[-1] == "events" for e in part]
     ours = sorted((e for e in events if e["name"] == "direct_return"), key=lambda e: e["time"])
     assert summary(event["kwargs"] for event in ours) == OUTCOMES
-    # Steps and answers are no model calls, so a trace's count of those stays true.
-    assert sum(part["run_type"] == "llm" for k, part in collector.parts.items() if len(k) == 1) == 3
+    # Steps and answers are no model calls and a check is one, so a trace's count stays true.
+    runs = [part["run_type"] for key, part in collector.parts.items() if len(key) == 1]
+    assert (runs.count("llm"), len(server.requests), len(server.checks)) == (4, 3, 1)
 
 
 def test_each_event_reaches_opentelemetry_once(collector, trace):
