@@ -26,7 +26,8 @@ def kill_and_resume(deployment, train, asynchronous):
     assert deployment.run_in_new_process(question, crash=train, **how) == -signal.SIGKILL
     assert deployment.bookings == TRAINS[: TRAINS.index(train)]
     # If not even the question was stored, the user has to ask again.
-    assert deployment.run_in_new_process(None if deployment.state().next else question, **how) == 0
+    given = None if deployment.state().created_at else question
+    assert deployment.run_in_new_process(given, **how) == 0
 
 
 @pytest.mark.parametrize("asynchronous", [False, True], ids=["sync", "async"])
