@@ -22,7 +22,7 @@ PAGES = [
 
 
 def made_up_weather() -> WeatherTool:
-    """Give a weather tool whose server knows one city, Paris, where it is always 8 °C."""
+    """A weather tool whose server knows one city, Paris, where it is always 8 °C."""
     server = ThreadingHTTPServer(("127.0.0.1", 0), _OpenMeteo)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     url = f"http://127.0.0.1:{server.server_port}"
@@ -30,7 +30,7 @@ def made_up_weather() -> WeatherTool:
 
 
 def made_up_search() -> SearchTool:
-    """Give a search tool that finds the same page for every query."""
+    """A search tool that finds the same page for every query."""
     return SearchTool(backend=lambda query, num_results: PAGES)
 
 

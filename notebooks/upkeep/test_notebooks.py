@@ -25,6 +25,7 @@ ddr_middleware.tools.SearchTool = lambda backend: stand_ins.made_up_search()
 """
 ARGUMENTS = {
     "book": {"train": "9:40"},
+    "book_room": {"room": 4},
     "calculator": {"expression": "1 / 0"},
     "open_file": {"path": "test.txt"},
     "recall": {"kind": "facts"},
@@ -64,9 +65,7 @@ def run(notebook, model=None):
     assert setting.source.startswith("MODEL = None"), "Commit notebooks with no real model set."
     setting.source = f"{LOOPBACK_ONLY}{KEEP_STAND_INS if model else ''}MODEL = {model!r}"
     execute(notebook)
-    printed = "".join(output.text for output in outputs(notebook) if output.get("name") == "stderr")
-    # A model that leaves the script may ask to show JSON, which rightly warns.
-    assert [line for line in printed.splitlines() if not (model and "raw JSON" in line)] == []
+    assert [output.text for output in outputs(notebook) if output.get("name") == "stderr"] == []
 
 
 def uses_no_tool(request):
@@ -90,7 +89,7 @@ def test_it_runs_on_a_model_that_ignores_the_script(path, behaviour, monkeypatch
     with ModelServer(behaviour) as server:
         for name, value in server.env.items():
             monkeypatch.setenv(name, value)
-        run(read(path), "openai:gpt-5-mini")
+        run(read(path), "openai:local")
     assert server.requests
     assert [request.error for request in server.requests if request.error] == []
 
@@ -107,6 +106,29 @@ def test_it_is_committed_with_clean_output(path):
         assert output.get("name") != "stderr"
         text = output.get("text") or output.data["text/plain"]
         assert not re.search(rf"127\.0\.0\.1|site-packages| at 0x|{re.escape(str(FOLDER))}", text)
+
+
+@each_notebook
+def test_its_links_lead_to_a_file_and_a_heading(path):
+    prose = "\n".join(cell.source for cell in read(path).cells if cell.cell_type == "markdown")
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]+)#?([^)]*)\)", prose):
+        headings = re.findall(r"^#+ (.*)", (FOLDER / name).read_text(encoding="utf-8"), re.M)
+        anchors = [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+        assert not anchor or anchor in anchors, name
+
+
+def test_the_lesson_on_checks_shows_what_its_text_says():
+    notebook = read(FOLDER / "6-checks.ipynb")
+    run(notebook)
+    printed = "".join(output.get("text", "") for output in outputs(notebook))
+    assert re.findall(r"^Room (\d) +(.*?) +\[(\w+)\]", printed, re.M) == [
+        ("1", "checked: done", "direct"),
+        ("2", "checked: done", "direct"),
+        ("3", "no check", "direct"),
+        ("4", "checked: no", "model"),
+        ("5", "no check", "direct"),
+        ("4", "no check", "direct"),
+    ]
 
 
 def test_an_error_in_a_cell_fails():
