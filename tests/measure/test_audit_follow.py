@@ -268,6 +268,12 @@ def test_no_rule_rests_on_a_key_that_is_data(output):
     assert (report.follow_rules, report.verdict.pays) == ([], False)
 
 
+def test_an_accent_is_the_same_as_one_character_or_as_two():
+    tasks, tools = two_step("find", "get", lambda c: f"Zoe\u0301 {c}", lambda c: {"n": f"Zoé {c}"})
+    [rule] = Log(tasks, tools=tools).audited().follow_rules
+    assert (rule.args, rule.advised) == ({"n": "{{1}}"}, True)
+
+
 def test_a_constant_that_looks_like_a_reference_makes_no_rule():
     tasks, tools = two_step("find", "get", lambda city: city, lambda c: {"id": c, "as": "{{1}}"})
     assert Log(tasks, tools=tools).audited().follow_rules == []

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice, product
 from typing import NamedTuple
+from unicodedata import normalize
 
 from langchain_core.messages import ToolCall, ToolMessage
 
@@ -84,9 +85,10 @@ class Finder:
         for result, (call, output) in zip(results, pairs, strict=True):
             for reference, value in dict.fromkeys(references(call, output)):
                 result.counts[reference.text] += 1
-                if self._found[value].get(result.tool, (None,))[0] is not result:
-                    self._found[value][result.tool] = result, []
-                self._found[value][result.tool][1].append(reference)
+                holders = self._found[_spelling(value)]
+                if holders.get(result.tool, (None,))[0] is not result:
+                    holders[result.tool] = result, []
+                holders[result.tool][1].append(reference)
         return results
 
     def _result(self, call: ToolCall, output: ToolMessage) -> Result:
@@ -109,9 +111,7 @@ class Finder:
         places: defaultdict[Result, dict[str, list[str]]] = defaultdict(dict)
         for name, value in args.items():
             items = value if isinstance(value, list) else [value]
-            held = [
-                self._found.get(v if isinstance(v, str) else compact_json(v), {}) for v in items
-            ]
+            held = [self._found.get(_spelling(item), {}) for item in items]
             wanted = name_words(f"{call['name']} {name}")
             for tool, (source, found) in held[0].items() if held else ():
                 found = [r for r in found[:_MAX_READINGS] if r.suits(wanted)]
@@ -130,6 +130,11 @@ class Finder:
                 if len(lists) <= 1:
                     written = compact_json(args | given)
                     yield Rule(source.tool, call["name"], written, frozenset(fields), each), source
+
+
+def _spelling(value: object) -> str:
+    """A model retypes an accent as one character, though a tool may give it as two."""
+    return normalize("NFC", value if isinstance(value, str) else compact_json(value))
 
 
 class Rules:

@@ -8,6 +8,7 @@ import json
 import re
 from collections.abc import Sequence, Set
 from typing import Literal
+from unicodedata import normalize
 
 from langchain_core.messages import BaseMessage
 
@@ -44,7 +45,7 @@ _ALSO_ACTS = re.compile(r"\b(?:and|or|then|checks? (?:in|out))\b")  # As in `get
 def words(text: str) -> set[str]:
     """A text's distinct words and numbers, spelled alike whether or not it is escaped."""
     text = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)) if escape[1] else " ", text)
-    found = set(_WORD.findall(text.lower()))
+    found = set(_WORD.findall(normalize("NFC", text).lower()))
     return {word.rstrip("0").rstrip(".") if "." in word else word for word in found}
 
 
