@@ -269,9 +269,9 @@ def test_no_rule_rests_on_a_key_that_is_data(output):
 
 
 def test_an_accent_is_the_same_as_one_character_or_as_two():
-    tasks, tools = two_step("find", "get", lambda c: f"Zoe\u0301 {c}", lambda c: {"n": f"Zoé {c}"})
+    tasks, tools = two_step("find", "get", lambda city: "Zoe\u0301", lambda c: {"name": "Zoé"})
     [rule] = Log(tasks, tools=tools).audited().follow_rules
-    assert (rule.args, rule.advised) == ({"n": "{{1}}"}, True)
+    assert (rule.args, rule.advised) == ({"name": "{{1}}"}, True)
 
 
 def test_a_constant_that_looks_like_a_reference_makes_no_rule():
