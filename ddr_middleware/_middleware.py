@@ -195,14 +195,14 @@ class DirectReturnMiddleware(AgentMiddleware[DirectReturnState, Any, Any]):
     ) -> ToolResult:
         """Run a call without the trigger's arguments, and mark its result with what really ran."""
         self._require_twin("wrap_tool_call")
-        return finish(run_call(self._arguments.strip(request), handler, self._options, Mode.SYNC))
+        return finish(run_call(request, handler, self._options, Mode.SYNC, self._arguments.strip))
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[ToolResult]]
     ) -> ToolResult:
         """Like `wrap_tool_call`, in an async run."""
         self._require_twin("awrap_tool_call")
-        return await run_call(self._arguments.strip(request), handler, self._options, Mode.ASYNC)
+        return await run_call(request, handler, self._options, Mode.ASYNC, self._arguments.strip)
 
     def _require_twin(self, hook: str) -> None:
         if hook in self._missing_twins:

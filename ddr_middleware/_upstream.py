@@ -15,10 +15,18 @@ from typing import Any, ParamSpec, TypeVar
 from langchain.agents.middleware import ToolCallLimitMiddleware
 from langchain.agents.structured_output import AutoStrategy, ProviderStrategy, ToolStrategy
 from langchain_core.callbacks import BaseCallbackManager
-from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
+from langchain_core.messages import (
+    AIMessage,
+    AnyMessage,
+    BaseMessage,
+    RemoveMessage,
+    ToolCall,
+    ToolMessage,
+)
 from langchain_core.runnables import Runnable, RunnableBinding, RunnableWithFallbacks
 from langchain_core.runnables.config import RunnableConfig, ensure_config, var_child_runnable_config
 from langchain_core.tools import BaseTool
+from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from langsmith import get_current_run_tree
 
 from ddr_middleware._stored import UNCOUNTED_KEY
@@ -230,6 +238,10 @@ def is_cut_or_replaced(result: ToolMessage) -> bool:
     )
 
 
+def was_cleared(result: BaseMessage) -> bool:
+    return bool(result.response_metadata.get("context_editing", {}).get("cleared"))
+
+
 def is_printed_document(text: str) -> bool:
     """Recognise LangChain's print of one `Document`, which leaves its text unescaped."""
     return text.startswith("page_content='")
@@ -325,6 +337,12 @@ def is_due_to_our_tools(error: Exception) -> bool:
     return is_ollamas or "bound to a different conversation" in str(error)
 
 
+def without_bound_thinking(message: AIMessage) -> AIMessage:
+    """Claude refuses its own thinking once a summary has changed what came before it."""
+    is_claude = message.response_metadata.get("model_provider") in ("anthropic", "bedrock_converse")
+    return message.model_copy(update={"content": str(message.text)}) if is_claude else message
+
+
 def has_merged_calls(message: AIMessage) -> bool:
     """Recognise `ChatOllama` running a call and the signal beside it into one invalid call."""
     is_ollamas = message.response_metadata.get("model_provider") == "ollama"
@@ -393,9 +411,9 @@ def graph_value(key: str, config: RunnableConfig | None) -> Any:
 
 
 @_or_else(None)
-def write_first(key: str, value: object) -> None:
-    """Write to the state ahead of whatever the running node gives."""
-    _configurable()[_SEND]([(key, value)])
+def replace_thread(messages: list[AnyMessage]) -> None:
+    """Replace the state's messages, ahead of whatever the running node adds to them."""
+    _configurable()[_SEND]([("messages", [RemoveMessage(REMOVE_ALL_MESSAGES), *messages])])
 
 
 @_or_else((0, 0))

@@ -8,6 +8,7 @@ from langchain_core.messages import AIMessage
 from ddr_middleware._chains.folding import Folder
 from ddr_middleware._chains.plan import chain_calls, chain_tool, vet
 from ddr_middleware._chains.progress import with_chain
+from ddr_middleware._chains.restoring import restore_chain_call
 from ddr_middleware._chains.steps import next_steps
 from ddr_middleware._delivery.feature import Decision, Feature, Outgoing, guarded
 from ddr_middleware._options import Options
@@ -26,6 +27,7 @@ class Chains(Feature):
 
     def add_to(self, request: Outgoing) -> None:
         if self.options.chain:
+            restore_chain_call(request, self.options)
             folder = Folder(self.options, request.thread, request.marks)
             request.messages = folder.folded(request.messages)
             request.own_tools += self.tools

@@ -2,26 +2,36 @@
 
 from collections.abc import Sequence
 
-from langchain_core.messages import AnyMessage, RemoveMessage, ToolMessage
-from langgraph.graph.message import REMOVE_ALL_MESSAGES
+from langchain_core.messages import AnyMessage, ToolMessage
 
 from ddr_middleware import _upstream
 from ddr_middleware._delivery.feature import Outgoing
 from ddr_middleware._history import marker_keys, with_earlier_returns
 from ddr_middleware._options import Options
+from ddr_middleware._round.facts import Exchange
 from ddr_middleware._round.messages import exchange_before, leading_up_to
 from ddr_middleware._round.notes import run_notes
 from ddr_middleware._stored import TRIMMED, follow_up_of
 
 
 def mend_after_trimming(request: Outgoing, options: Options) -> None:
-    """If follow-ups have pushed the question out, make the request what it was without them."""
+    """Make the request what it was without follow-ups, if they have pushed too much out of it."""
     last = exchange_before(request.messages, len(request.messages))
-    if last and follow_up_of(leading_up_to(last, options)[0].message):
+    unread = leading_up_to(last, options) if last else []
+    if unread and follow_up_of(unread[0].message):
         # The model will make that lookup again, and following it again would never end.
         run_notes().loses_follow_ups = True
-    if not any(message.type == "human" for message in reversed(request.messages)):
+    has_question = any(message.type == "human" for message in reversed(request.messages))
+    if not has_question or (run_notes().with_question and _has_cleared_what_they_follow(unread)):
         _take_back(request, options)
+
+
+def _has_cleared_what_they_follow(unread: Sequence[Exchange]) -> bool:
+    """Context editing keeps the last few results, and those may all be of follow-ups."""
+    asked_for = (e for e in unread if not follow_up_of(e.message))
+    results = (result for exchange in asked_for for result in exchange.following)
+    is_followed = bool(unread and follow_up_of(unread[-1].message))
+    return is_followed and any(map(_upstream.was_cleared, results))
 
 
 def _take_back(request: Outgoing, options: Options) -> None:
@@ -43,7 +53,7 @@ def _take_back(request: Outgoing, options: Options) -> None:
     arrived = {message.id: message for message in request.messages}
     sent = [arrived.get(m.id) or (_held_back(m) if is_masked else m) for m in newer]
     thread = _without_follow_ups([*thread_then, *newer])
-    _upstream.write_first("messages", [RemoveMessage(REMOVE_ALL_MESSAGES), *thread])
+    _upstream.replace_thread(thread)
     notes.levels, notes.loses_follow_ups = 0, True
     messages = _without_follow_ups([*sent_then, *sent])
     request.thread, request.keys = thread, marker_keys(messages)

@@ -28,6 +28,7 @@ class RunNotes(dict[str, Any]):
         levels: How many levels of follow-ups have been made.
         with_question: The last request that held a user's message, the thread at that time, and
             the message that came of it.
+        last_chain: The message with the last chain that made a step.
         free_calls: The ids of the calls to our tools in the one model call that went uncounted.
         loses_follow_ups: Whether a trimmer or a summary has cut some off before they were read.
     """
@@ -40,6 +41,7 @@ class RunNotes(dict[str, Any]):
         self.tools: dict[str | None, BaseTool] = {}
         self.levels = 0
         self.with_question: tuple[list[AnyMessage], list[AnyMessage], AIMessage] | None = None
+        self.last_chain: AIMessage | None = None
         self.free_calls: list[str | None] = []
         self.loses_follow_ups = False
         self._step: int | None = None

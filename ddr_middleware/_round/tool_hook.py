@@ -42,6 +42,8 @@ from ddr_middleware._stored import (
 )
 
 ToolResult = ToolMessage | Command[Any]
+# Takes the trigger's arguments out of a call.
+Strip = Callable[[ToolCallRequest], ToolCallRequest]
 _Value = TypeVar("_Value")
 
 
@@ -50,14 +52,16 @@ async def run_call(
     handler: Callable[[ToolCallRequest], Any],
     options: Options,
     mode: Mode,
+    strip: Strip,
 ) -> ToolResult:
+    request = strip(request)
     if refusal := _refusal(request, options):
         return refusal
     try:
         if _upstream.is_innermost(handler):
             running = _watched(request, partial(handler, request), options, mode)
         else:
-            stand_in = partial(_stand_in, options=options, mode=mode)
+            stand_in = partial(_stand_in, options=options, mode=mode, strip=strip)
             running = mode.result(handler(_upstream.with_stand_in(request, "tool", stand_in)))
         return cast("ToolResult", await running)
     except GraphBubbleUp:
@@ -72,12 +76,16 @@ async def run_call(
         raise _upstream.handled(error, message) or error from error
 
 
-def _stand_in(request: ToolCallRequest, options: Options, mode: Mode) -> dict[str, Any]:
+def _stand_in(
+    request: ToolCallRequest, options: Options, mode: Mode, strip: Strip
+) -> dict[str, Any]:
     """The methods of a tool that is watched, for when other middleware is listed after ours."""
     tool = cast("BaseTool", request.tool)
 
-    async def settled(*args: Any) -> Any:
-        result = await mode.call(tool.invoke, tool.ainvoke, *args)
+    async def settled(call: ToolCall, *args: Any) -> Any:
+        # Again, since a reviewer's edit brings back the arguments as they were written.
+        call = strip(request.override(tool_call=call)).tool_call
+        result = await mode.call(tool.invoke, tool.ainvoke, call, *args)
         _upstream.settle_content(result)
         return result
 

@@ -167,12 +167,9 @@ def test_a_summary_in_mid_chain_stops_it_and_no_output_is_sent_in_the_users_role
     agent, model = chained(chain(says("a"), says("b"), says("c")), before=[summary])
     state = run(agent)
     assert (len(steps_made(state)), why_declined(state)) == (1, "chain_cut_off")
-    _, note = model.requests[-1].messages
-    assert note.type == "human"
-    assert note.content == (
-        "[Your earlier run_steps call is no longer shown, nor is its output. "
-        "The last steps that ran: step 1 (echo). No later step ran.]"
-    )
+    assert [message.type for message in model.requests[-1].messages] == ["human", "ai", "tool"]
+    assert told(model).startswith("Step 1, echo:\na\n\nNot run: step 2 (echo), step 3 (echo).")
+    assert [message.type for message in state["messages"]] == ["human", *["ai", "tool"] * 2, "ai"]
 
 
 def test_a_step_that_a_guardrail_removes_is_not_made_again(run, tools, paid):

@@ -81,12 +81,11 @@ def test_a_tool_that_the_selector_held_back_is_no_follow_up(run, caplog):
     assert (levels(run(shop(FIND, before=[selector])[0])), caplog.text) == (FIRST_LEVEL, "")
 
 
-def test_a_result_that_context_editing_clears_stays_cleared(run):
+def test_follow_ups_for_which_context_editing_clears_the_result_are_taken_back(run):
     editing = ContextEditingMiddleware(edits=[ClearToolUsesEdit(trigger=1, keep=2)])
     agent, model = shop(FIND, before=[editing])
     run(agent)
-    cleared = 'Also called get_user({"user_id": "u7"}):\n[cleared]'
-    assert results_read(model) == ["\n\n".join(["[cleared]", cleared, order("A"), order("B")])]
+    assert results_read(model) == ["u7"]
 
 
 def test_a_summary_between_two_levels_ends_them_and_drops_those_it_cut_off(run):
