@@ -7,7 +7,7 @@ Prompt caches need that, and new Claude models refuse a request whose earlier pa
 import re
 import zlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from operator import attrgetter
+from operator import attrgetter, is_
 from typing import cast
 
 from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, ToolMessage
@@ -20,6 +20,7 @@ from ddr_middleware._results.placeholders import BRACES
 from ddr_middleware._results.text import SEPARATOR, text_of
 from ddr_middleware._round.facts import Round
 from ddr_middleware._round.messages import exchange_before, previous
+from ddr_middleware._round.notes import run_notes
 from ddr_middleware._stored import (
     ANSWER_KEY,
     OMITTED_ANSWER,
@@ -37,6 +38,7 @@ from ddr_middleware._stored import (
 # Below this a note saves little, and the real answer is a better example for the model.
 SHORT_ANSWER = 400
 
+_LONG_HISTORY = 500  # In messages.
 _REASONING = "reasoning_content"
 _PIECE = 1 << 16  # Of text, encoded at a time, so that a huge output is not copied.
 
@@ -58,8 +60,19 @@ def repeats_marker(
 
 
 def marker_keys(messages: Sequence[AnyMessage]) -> set[str]:
-    # This reads the whole history on every model call, so it runs no Python for each message.
-    return set().union(*filter(None, map(attrgetter("response_metadata"), messages)))
+    """The keys of all of the messages' markers. A run reads a long history only once."""
+    if len(messages) < _LONG_HISTORY:
+        return _keys_in("response_metadata", messages)
+    notes = run_notes()
+    read, keys = notes.scanned
+    start = len(read) if all(map(is_, read, messages)) else 0
+    notes.scanned = (list(messages), keys | _keys_in("response_metadata", messages[start:]))
+    return notes.scanned[1]
+
+
+def _keys_in(attribute: str, messages: Sequence[AnyMessage]) -> set[str]:
+    # This may read a whole history, so it runs no Python for each message.
+    return set().union(*filter(None, map(attrgetter(attribute), messages)))
 
 
 def with_earlier_returns(
@@ -109,7 +122,7 @@ def _with_reasoning(messages: list[AnyMessage]) -> list[AnyMessage]:
 
     Strict servers refuse the field itself, so it is sent only where the model's own message has it.
     """
-    if _REASONING not in set().union(*filter(None, map(attrgetter("additional_kwargs"), messages))):
+    if _REASONING not in _keys_in("additional_kwargs", messages):
         return messages
     sent, has_thought = messages.copy(), False
     for index, message in enumerate(messages):

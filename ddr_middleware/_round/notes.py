@@ -31,6 +31,7 @@ class RunNotes(dict[str, Any]):
         last_chain: The message with the last chain that made a step.
         free_calls: The ids of the calls to our tools in the one model call that went uncounted.
         loses_follow_ups: Whether a trimmer or a summary has cut some off before they were read.
+        scanned: The last long history that was sent, and the keys of all markers seen so far.
     """
 
     def __init__(self, *, is_detached: bool = False) -> None:
@@ -44,6 +45,7 @@ class RunNotes(dict[str, Any]):
         self.last_chain: AIMessage | None = None
         self.free_calls: list[str | None] = []
         self.loses_follow_ups = False
+        self.scanned: tuple[list[AnyMessage], set[str]] = ([], set())
         self._step: int | None = None
         self._steps_a_round = 2
 
