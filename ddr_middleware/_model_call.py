@@ -130,9 +130,9 @@ class ModelCall:
             message.name = round_.head.message.name
         await stream_message(message, request.model, self._mode)
         run_notes().answered.add(round_.id)
-        if stored.step_of(message):
-            run_notes().last_chain = round_.head.message
         update = watch(message, request, self._options) | _credit(message, request)
+        if stored.step_of(message).get("step") == 1:
+            update[stored.CHAIN_CALL_KEY] = round_.head.message
         response = ModelResponse([message], getattr(action, "structured", None))
         return response, {**update, stored.RETURNED_KEY: round_.id}
 

@@ -6,13 +6,12 @@ from ddr_middleware import _upstream
 from ddr_middleware._chains.plan import chain_calls
 from ddr_middleware._delivery.feature import Outgoing
 from ddr_middleware._options import Options
-from ddr_middleware._round.notes import run_notes
-from ddr_middleware._stored import TRIMMED, own_result, step_of
+from ddr_middleware._stored import CHAIN_CALL_KEY, TRIMMED, own_result, step_of
 
 
 def restore_chain_call(request: Outgoing, options: Options) -> None:
     """Only where the thread itself has lost it, since later requests must extend this one."""
-    if (head := run_notes().last_chain) is None:
+    if (head := _upstream.graph_value(CHAIN_CALL_KEY, None)) is None:
         return
     head = _upstream.without_bound_thinking(head)
     thread = _restored(list(request.thread), head, options)

@@ -28,7 +28,6 @@ class RunNotes(dict[str, Any]):
         levels: How many levels of follow-ups have been made.
         with_question: The last request that held a user's message, the thread at that time, and
             the message that came of it.
-        last_chain: The message with the last chain that made a step.
         free_calls: The ids of the calls to our tools in the one model call that went uncounted.
         loses_follow_ups: Whether a trimmer or a summary has cut some off before they were read.
         scanned: The last long history that was sent, and the keys of all markers seen so far.
@@ -42,7 +41,6 @@ class RunNotes(dict[str, Any]):
         self.tools: dict[str | None, BaseTool] = {}
         self.levels = 0
         self.with_question: tuple[list[AnyMessage], list[AnyMessage], AIMessage] | None = None
-        self.last_chain: AIMessage | None = None
         self.free_calls: list[str | None] = []
         self.loses_follow_ups = False
         self.scanned: tuple[list[AnyMessage], set[str]] = ([], set())
@@ -88,6 +86,7 @@ class DirectReturnState(AgentState[Any]):
             0.1.0 marked none.
         direct_return_chain: How the last chain fits the tools that the model was offered, with a
             digest of the chain.
+        direct_return_chain_call: The model's message with the last chain that made a step.
         direct_return_offered: The tools in `read_only` that the model was offered when it made
             the last watched calls.
         direct_return_uncounted: The name and id of each of the last watched calls that is ours.
@@ -98,6 +97,7 @@ class DirectReturnState(AgentState[Any]):
     direct_return_calls: NotRequired[Annotated[str, PrivateStateAttr]]
     direct_return_watched: NotRequired[Annotated[bool, PrivateStateAttr]]
     direct_return_chain: NotRequired[Annotated[dict[str, Any], PrivateStateAttr]]
+    direct_return_chain_call: NotRequired[Annotated[AIMessage, PrivateStateAttr]]
     direct_return_offered: NotRequired[Annotated[list[str], PrivateStateAttr]]
     direct_return_uncounted: NotRequired[Annotated[list[str], PrivateStateAttr]]
     direct_return_run: NotRequired[Annotated[dict[str, Any], _RunChannel, PrivateStateAttr]]
