@@ -20,6 +20,7 @@ from benchmarks._recorded import (
     recorded_outputs,
     recorded_tool,
 )
+from benchmarks.savings import CheckMeter
 from ddr_middleware.testing import ScriptedChatModel
 
 SIGNAL, REPLY = "return_direct", "return_direct_reply"
@@ -59,17 +60,14 @@ class Player:
         tools = [recorded_tool(spec, self._result) for spec in specs if spec["name"] != SIGNAL]
         model = self._model = ScriptedChatModel(repeat(self._say), verdicts=verdict)
         agent, messages = create_agent(model, tools, middleware=[middleware]), []
+        meter = CheckMeter()
         for opening, said in _turns(self._run["messages"]):
             self._script = said
-            messages = agent.invoke({"messages": messages + opening})["messages"]
-        marks = (m.response_metadata.get("direct_return_check") for m in messages)
-        written = [mark["usage"]["output_tokens"] for mark in marks if mark]
-        checks = list(zip((check.messages for check in model.checks), written, strict=True))
-        return self._run | {
-            "messages": messages,
-            "tools": model.requests[0].tools,
-            "checks": checks,
-        }
+            messages = agent.invoke({"messages": messages + opening}, {"callbacks": [meter]})[
+                "messages"
+            ]
+        tools = model.requests[0].tools
+        return self._run | {"messages": messages, "tools": tools, "check_tokens": meter.tokens}
 
     def _say(self, messages):
         while self._script:

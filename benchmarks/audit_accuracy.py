@@ -15,8 +15,7 @@ from pathlib import Path
 from benchmarks._pasted import replayed
 from benchmarks._recorded import conversations
 from benchmarks._timing import print_header, print_row
-from benchmarks._usage import tokens_of
-from benchmarks.savings import FRAMING, PRICES, SUFFIX, cost_of
+from benchmarks.savings import PRICES, SUFFIX, cost_of
 from ddr_middleware._options import Options
 from ddr_middleware._replay import Memory
 from ddr_middleware.measure import audit
@@ -35,11 +34,7 @@ def verdict_on(runs, cache):
 
 def bill_of(run, cache):
     cost = cost_of(run, PRICES, reported=False, timed=False)
-    checks = (
-        PRICES.cost(sum(tokens_of(message) + FRAMING for message in sent), written)
-        for sent, written in run.get("checks", ())
-    )
-    return (cost.cached_bill if cache else cost.bill) + sum(checks)
+    return cost.cached_bill if cache else cost.bill
 
 
 def saved(runs, bare, cache):
