@@ -58,6 +58,9 @@ class ModelCall:
             response, update = await innermost(respond, request, handler, self._mode)
         finally:
             _running.reset(token)
+        if update is None:  # Later middleware answered by itself, or made a request of its own.
+            said = response.result[0] if response.result else None
+            update = watch(said, request, self._options) if isinstance(said, AIMessage) else {}
         if stored.CHAIN_KEY in update and response.structured_response is not None:
             # LangChain would end the run here, with the steps silently left out.
             message, *results = response.result
@@ -103,7 +106,7 @@ class ModelCall:
         self, action: Action, round_: Round, request: ModelRequest[Any]
     ) -> tuple[Outcome, dict[str, Any] | None]:
         """The action, or why a result that it rests on does not pass, and any check's marker."""
-        checker = Checker(request.model, round_.head.message, self._options, self._memory)
+        checker = Checker(request, round_.head.message, self._options, self._memory)
         checks, marker = checker.checks, None
         checker.warn_if_missing(action.grounds)
         found = await self._off_the_loop(round_, checks.review, action.grounds)
@@ -149,6 +152,9 @@ class ModelCall:
             may_ask=may_ask,
         )
         outgoing = prepared(given, self._features, options)
+        if outgoing.detour:
+            message, update = outgoing.detour
+            return ModelResponse([message]), update | _upstream.model_call_credit(request.state)
         sent = _sent(request, outgoing, offered(outgoing.tools, outgoing.own_tools))
         is_refused = stored.UNOFFERED_KEY in outgoing.keys
         response = None if is_refused else await self._unless_refused(sent, handler)

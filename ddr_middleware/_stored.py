@@ -56,6 +56,9 @@ FLAG_ARGUMENT = "return_direct"
 REPLY_ARGUMENT = "return_direct_reply"
 ARGUMENTS = frozenset({FLAG_ARGUMENT, REPLY_ARGUMENT})
 
+# A call of ours that only leads back to the model, and then leaves the thread.
+REBUILD_NAME = "rebuild_request"
+
 # Sent to the model. The first two are written before the round is judged, so they must hold
 # whatever comes of it.
 SIGNAL_RESULT = "Noted. If you continue, answer normally."

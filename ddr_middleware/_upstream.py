@@ -76,7 +76,7 @@ _NORMAL_ENDING = re.compile(
 )
 # Settings of a model that would give a side call tools, a format, or the provider's own thread.
 _AGENTS_SETTINGS = re.compile(
-    "tools|tool_choice|tool_config|toolConfig|parallel_tool_calls|functions|function_call"
+    "tools|strict|tool_choice|tool_config|toolConfig|parallel_tool_calls|functions|function_call"
     "|web_search_options|mcp_servers|container|cached_content|response_format|response_schema"
     "|conversation|previous_response_id|previous_interaction_id"
 )
@@ -116,8 +116,8 @@ def is_innermost(handler: object) -> bool:
 def with_stand_in(request: _T, name: str, methods: Callable[[_T], dict[str, Any]]) -> _T:
     """A copy of a request in which LangChain alone finds a stand-in for the model or the tool.
 
-    Later middleware sees the real one, and may change the request as it likes. `methods` gets the
-    request as it arrives, and gives the methods in which the stand-in differs.
+    Later middleware sees the real one, and its copies of the request keep the stand-in. `methods`
+    gets the request as it arrives, and gives the methods in which the stand-in differs.
     """
 
     def read(self: Any) -> object:
@@ -236,6 +236,10 @@ def is_cut_or_replaced(result: ToolMessage) -> bool:
         or text.startswith(_LARGE_RESULT_STUB)
         or (result.name == "read_file" and _PAGE_HEADER.search(text, 0, _NOTICE_REACH) is not None)
     )
+
+
+def is_summary(message: BaseMessage) -> bool:
+    return message.additional_kwargs.get("lc_source") == "summarization"
 
 
 def was_cleared(result: BaseMessage) -> bool:

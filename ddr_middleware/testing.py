@@ -98,6 +98,7 @@ class ScriptedChatModel(BaseChatModel):
     _requests: list[_Request] = PrivateAttr(default_factory=list)
     _checks: list[_Request] = PrivateAttr(default_factory=list)
     _verdicts: _Verdicts = PrivateAttr()
+    _mistake: ValueError | None = PrivateAttr(default=None)
     _hint: str = PrivateAttr(default="")
     _lock: threading.Lock = PrivateAttr(default_factory=threading.Lock)
 
@@ -221,6 +222,8 @@ class ScriptedChatModel(BaseChatModel):
         with self._lock:
             self._requests.append(request)
             hint, self._hint = self._hint, ""
+            if self._mistake:
+                raise self._mistake
             for step in self._steps:
                 return step
         last = request.messages[-1] if request.messages else None
@@ -238,6 +241,10 @@ class ScriptedChatModel(BaseChatModel):
             verdict = given.get(question.tool, given.get("*"))
         else:
             verdict = given(question.call, question.text)
+            try:
+                _checked("no" if verdict is None else verdict)
+            except ValueError as error:  # The middleware would take it for a checker's failure.
+                self._mistake = error
         if question.kind == "fit":
             is_fit = verdict is None or _checked(verdict)["verdict"] != "no"
             return {"verdict": "fit" if is_fit else "no"}

@@ -14,7 +14,7 @@ def restore_chain_call(request: Outgoing, options: Options) -> None:
     if (head := _upstream.graph_value(CHAIN_CALL_KEY, None)) is None:
         return
     head = _upstream.without_bound_thinking(head)
-    thread = _restored(list(request.thread), head, options)
+    thread = _restored(_upstream.graph_value("messages", None), head, options)
     if thread and (messages := _restored(request.messages, head, options)):
         request.thread, request.messages = thread, messages
         _upstream.replace_thread(thread)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextvars import ContextVar
 from typing import Any
 
+from langchain.agents.middleware import ModelRequest
 from langchain_core.messages import AIMessage
 
 from ddr_middleware import _upstream
@@ -19,27 +20,28 @@ from ddr_middleware._stored import CHECK_KEY
 # The questions of the request that is under way, by which `ScriptedChatModel` knows a check.
 being_asked: ContextVar[Sequence[Question]] = ContextVar("ddr_check", default=())
 
-
+_ADVICE = "It checks no more results. Pass checker= a more capable model."
 _MAX_UNUSABLE = 5  # A model that has never given a usable answer is not asked for ever.
 
 
 class Checker:
     """The model that checks one round, if there is one that can be trusted to."""
 
-    def __init__(self, model: Model, said: AIMessage, options: Options, memory: Memory) -> None:
-        self._options = options
+    def __init__(
+        self, request: ModelRequest[Any], said: AIMessage, options: Options, memory: Memory
+    ) -> None:
+        self._options, self._memory = options, memory
         self._model: Model | None = None if isinstance(options.checker, bool) else options.checker
-        provider, name = map(said.response_metadata.get, ("model_provider", "model_name"))
-        self._name = f"{provider} {name}" if options.checker is True else ""
+        inner = _unwrapped(self._model or request.model)
         # A check would use up the script of any fake but ours, and a fake names no provider.
-        if options.checker is True and (provider or _is_scripted(model)):
-            self._model = model
-        is_usable = self._model is not None and memory.trust.get(self._name) is not False
-        self.checks = Checks(memory, has_checker=is_usable)
-
-    @property
-    def _trust(self) -> bool | None:
-        return self.checks.memory.trust.get(self._name)
+        is_real = said.response_metadata.get("model_provider") or hasattr(type(inner), "checks")
+        if options.checker is True and is_real:
+            settings = request.model_settings  # Such as a tenant's header, or `store=False`.
+            self._model = request.model.bind(**settings) if settings else request.model
+        names = map(vars(inner).get, ("model_name", "model", "model_id"))
+        self._name = f"{type(inner).__name__} {next((n for n in names if isinstance(n, str)), '')}"
+        has_checker = self._model is not None and self._name not in memory.found_out
+        self.checks = Checks(memory, has_checker=has_checker)
 
     def warn_if_missing(self, grounds: Sequence[Ground]) -> None:
         is_needed = any(isinstance(ground, Question) for ground in grounds)
@@ -50,11 +52,15 @@ class Checker:
                 "chat model, or checker=False.",
             )
 
-    async def ask(self, questions: Sequence[Question], mode: Mode) -> dict[str, Any]:
-        """Make one request, learn from its answer, and give the marker that records it."""
-        assert self._model is not None
-        first, last = ((), ()) if self._trust else (QUIET_FAILURES[:1], QUIET_FAILURES[1:])
-        asked = [*first, *questions, *last]
+    async def ask(self, questions: Sequence[Question], mode: Mode) -> dict[str, Any] | None:
+        """Make one request, learn from its answer, and return the marker that records it."""
+        memory, verdicts = self._memory, list[Verdict | None]([None] * len(questions))
+        is_on_trial = self._name not in memory.trusted
+        if self._model is None or (is_on_trial and memory.unusable[self._name] >= _MAX_UNUSABLE):
+            self._options.warn_once("unusable", f"The checker's answers cannot be read. {_ADVICE}")
+            self.checks.learn(questions, verdicts)
+            return None
+        asked = [QUIET_FAILURES[0], *questions, QUIET_FAILURES[1]] if is_on_trial else questions
         token = being_asked.set(asked)
         try:
             answer = await side_call(self._model, messages_for(asked), CHECK_KEY, mode)
@@ -62,13 +68,10 @@ class Checker:
             being_asked.reset(token)
         answer = answer if isinstance(answer, AIMessage) else AIMessage("")
         given = verdicts_in(answer.text, asked) if _upstream.ended_normally(answer) else None
-        if given and first:
-            self._trust_if(given.pop(0).word == given.pop().word == "no")
-        elif first and answer.text:
-            self.checks.memory.unusable[self._name] += 1
-            if self.checks.memory.unusable[self._name] >= _MAX_UNUSABLE:
-                self._trust_if(False)
-        verdicts: Sequence[Verdict | None] = (self._trust and given) or [None] * len(questions)
+        if given is None:
+            memory.unusable[self._name] += bool(answer.text)
+        elif self._is_trusted(answer, [given.pop(0), given.pop()] if is_on_trial else []):
+            verdicts = list(given)
         self.checks.learn(questions, verdicts)
         return {
             "model": answer.response_metadata.get("model_name"),
@@ -84,17 +87,22 @@ class Checker:
             ],
         }
 
-    def _trust_if(self, has_passed: bool) -> None:
-        trust = self.checks.memory.trust
-        if has_passed:
-            trust.setdefault(self._name, True)  # Another thread may have found it out.
-            return
-        trust[self._name] = self.checks.has_checker = False
-        logger.warning(
-            "The checker did not catch the failures that were put in to test it, so it checks no "
-            "more results. Pass checker= a more capable model."
-        )
+    def _is_trusted(self, answer: AIMessage, on_failures: Sequence[Verdict]) -> bool:
+        memory, answered_by = self._memory, answer.response_metadata.get("model_name")
+        if any(verdict.word != "no" for verdict in on_failures):
+            memory.found_out.add(self._name)
+            logger.warning("The checker passed a failure that was put in to test it. %s", _ADVICE)
+        elif on_failures:
+            memory.trusted[self._name] = answered_by
+        elif (
+            memory.trusted.get(self._name) != answered_by
+        ):  # A fallback, which is yet to be tested.
+            memory.trusted.pop(self._name, None)
+        self.checks.has_checker = self._name not in memory.found_out
+        return self.checks.has_checker and self._name in memory.trusted
 
 
-def _is_scripted(model: Model) -> bool:
-    return hasattr(type(vars(model).get("bound", model)), "checks")
+def _unwrapped(model: Model) -> Model:
+    """The model inside any binding, fallbacks or alternatives."""
+    inner = next(filter(None, map(vars(model).get, ("bound", "runnable", "default"))), None)
+    return model if inner is None else _unwrapped(inner)

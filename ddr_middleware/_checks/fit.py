@@ -2,12 +2,17 @@
 
 from collections.abc import Sequence
 
-from ddr_middleware._checks.private import has_private_part, is_private_at, loads_remote_image
+from ddr_middleware._checks.private import (
+    has_private_part,
+    is_marked,
+    is_private_at,
+    loads_remote_image,
+)
 from ddr_middleware._checks.question import Question
 from ddr_middleware._checks.success import as_asked
 from ddr_middleware._options import Options
 from ddr_middleware._results.fields import field, walk
-from ddr_middleware._results.markdown import only_fields, records_in
+from ddr_middleware._results.markdown import records_in, unwrapped
 from ddr_middleware._round.facts import Receipt, Round
 from ddr_middleware._round.safety import Declined
 from ddr_middleware._stored import Reason
@@ -43,12 +48,15 @@ def fitness(
 
 
 def has_private_below(data: object, listed: Sequence[str]) -> bool:
-    """Whether a listed field brings a private one along. The developer named only the former."""
-    named = {
-        tuple(key for key in path.split(".") if key != "*" and not key.isdigit()) for path in listed
-    }
-    return any(
-        isinstance(value, dict | list) and has_private_part(value)
-        for place, value in walk(only_fields(data, listed))
-        if tuple(key for key in place if isinstance(key, str)) in named
-    )
+    """Whether a listed field holds a private one, or lies in a record that is marked as private."""
+    return any(_brings_private(unwrapped(data), path.split(".")) for path in listed)
+
+
+def _brings_private(data: object, path: list[str]) -> bool:
+    if not (path and isinstance(data, dict | list)):
+        return isinstance(data, dict | list) and has_private_part(data)
+    if isinstance(data, list):
+        rest = path[1:] if path[0] == "*" or path[0].isdigit() else path
+        return any(_brings_private(item, rest) for item in data)
+    listed = [value for key, value in data.items() if path[0] in (key, "*")]
+    return bool(listed) and (is_marked(data) or any(_brings_private(v, path[1:]) for v in listed))

@@ -10,14 +10,22 @@ from ddr_middleware._results.placeholders import BRACES
 from ddr_middleware._round.facts import Round
 from ddr_middleware._stored import CHAIN_NAME, REPLY_ARGUMENT
 
+_LETTER = r"[^\W\u2e80-\uffff]"  # Scripts that write no spaces would join a sentence to a number.
 _TOKEN = re.compile(
-    r"https?://[^\s<>()\[\]\0]*[\w/] | [\w.+-]++@\w++(?:[.-]\w++)++ | \w++(?:-\w++)*+",
-    re.ASCII | re.VERBOSE,
+    rf"""
+      (?: https?:// | www\. | [a-z\d-]++\.[a-z][a-z.]++/ ) [^\s<>()\[\]\0]* [\w/]
+    | [\w.+-]++ @ \w++ (?:[.-]\w++)++
+    | {_LETTER}++ (?:[-/]{_LETTER}++)*+
+    """,
+    re.VERBOSE,
 )
-_IS_IDENTIFIER = re.compile(r".*(?:@|://)|(?=.*\d).*[A-Za-z]")
+# An address, letters with digits, or groups of digits that are no date, as in a phone number.
+_IS_IDENTIFIER = re.compile(
+    r".*[@.]|(?=.*\d).*[^\W\d]|(?!(?:\d\d?|\d{4})[-/]\d\d?[-/](?:\d\d?|\d{4})$)\d++(?:[-/]\d++){2}"
+)
 # A number with its unit, as in "9am-5pm", "3rd", "16GB" and "2-night".
 _QUANTITY = re.compile(
-    r"(?:\d++(?:[a-z]{1,4}+(?:\d\d[a-z]?)?|[AP]M|[KMGT]B|k?Wh?)?(?:-|$))++[a-z-]*+"
+    r"(?:\d{1,3}+(?:[a-z]{1,4}+(?:\d\d[a-z]?)?|[AP]M|[KMGT]B|k?Wh?)?(?:[-/]|$)){1,2}+[a-z/-]*+"
 )
 _MAX_IDENTIFIERS = 50  # Each is searched for in the whole conversation.
 

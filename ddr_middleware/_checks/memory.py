@@ -19,12 +19,14 @@ class Memory:
     """Facts by tool name and description. It holds digests and no text, and drops the least used.
 
     Attributes:
-        trust: By a checker's name, whether it caught the failures that were put in to test it.
-        unusable: By a checker's name, how often its answer to that test could not be read.
+        trusted: The checkers that caught the failures put in to test them, and who answered.
+        found_out: Those that did not.
+        unusable: By checker, how often its answer could not be read.
     """
 
     def __init__(self) -> None:
-        self.trust: dict[str, bool] = {}
+        self.trusted: dict[str, object] = {}
+        self.found_out: set[str] = set()
         self.unusable = Counter[str]()
         self._facts: OrderedDict[bytes, Any] = OrderedDict()
         self._lock = threading.Lock()

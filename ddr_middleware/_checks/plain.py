@@ -11,10 +11,8 @@ _SILENCE = re.compile(r"|null|none|true|<no output>", re.IGNORECASE)
 _SUCCESS = re.compile(r"(?:ok|okay|done|success|successful|succeeded)[.!]?", re.IGNORECASE)
 _FLAGS = ("ok", "success")
 _OUTCOMES = ("status", "result", "message")
-_ID = re.compile(
-    r"(?!(?:null|none|nil|nan|false|undefined|unknown|error|failed|pending|[0.-]++)\Z)\w[\w.:-]*+",
-    re.IGNORECASE,
-)
+# With no digit, an id of four letters or more may be a word, such as "denied".
+_ID = re.compile(r"(?=.*[1-9])\w[\w.-]*+|(?!n[ai][nl]|no|err)[a-z]{1,3}", re.IGNORECASE)
 
 
 def plainness(text: str, arguments: dict[str, Any]) -> Literal["plain", "silent"] | None:

@@ -18,10 +18,11 @@ def _pattern(source: str) -> re.Pattern[str]:
 _CREDENTIAL = _pattern(r"""
     (?: pass\ ?(?:word|wd|phrase|code)s? | (?:db|smtp|user)\ pass | secrets? | credentials?
       | \b (?: pwd | jwt | otp | cv[vc] | authorization | set\ cookie | connection\ string )
-      | (?:api|access|secret|private|signing|encryption|master|auth|app|account) \ ?keys?
+      | (?:api|access|secret|private|signing|encryption|master|auth|app|account|stripe) \ ?keys?
       | (?:api|access|auth|refresh) \ ?tokens | (?:recovery|backup)\ codes
       | ^(?!.*\b(?:page|next|pagination|continuation|cursor|sync|max|per|[be]os)\b) .* token )
-    (?: \ ? (?: hash | digest | salt | value | encrypted | plain | pem | base | \d++ ) )*+ $
+    (?: \ ? (?: hash | digest | salt | value | encrypted | plain | pem | base | prod | \d++ )
+    )*+ $
 """)
 _INTERNAL = _pattern(r"\b (?:internal|private|confidential|(?:staff|admin)\ (?:only|notes?)) \b")
 # "Private room" and "Internal storage" are no marks in prose, or as a record's type.
@@ -38,21 +39,21 @@ _NAMING_FIELD = _pattern(r"(?:\w+\ )? (?:key|name|field|label|setting|columns|he
 _VALUE_FIELD = _pattern(r"(?:\w+\ )? (?: values? | rows | data )")
 _NOTHING = _pattern(r"""| null | none | n/a | [-—~] | "" | '' | \[\] | \{\}""")
 
-# A label opens a line or follows a separator. Its value follows, or stands on the next line.
+# A label is the few words before a colon or the like. Its value follows, perhaps on the next line.
 _LABELLED = _pattern(r"""
-    (?: ^(?P<indent>[ \t]*+) [-*>#\[ ]{0,8}+ (?:export\ )?+
-      | [,;.|]\ \** | \{\ ? | \ (?=\w++=) | <(?=\w++>) )
-    (?P<quote>["'])? (?P<label> \w[\w.-]{0,60}+ (?:\ [\w()-]{1,30}+){0,2}+ ) (?(quote)["'])
-    \** (?P<sign> \ *+=(?!=) | : | >(?=[^<\n]{1,200}+</) ) \**
+    (?: ^(?P<indent>[ \t]*+) [-*>\#\[ ]{0,8}+ (?:export\ )?+ | (?<![\w.-]) )
+    (?P<quote>["'`])? (?P<label> \w[\w.-]{0,60}+ (?:\ [^\W_]{1,30}+(?!=)){0,2}? ) (?(quote)["'`])
+    (?:\ \(\w++\))? \** (?P<sign> \ *+=(?!=) | : | >(?=[^<\n]{1,200}+</) | \](?=\ \w) | \ \| ) \**
     (?= [ \t]*+ (?: \r?\n (?!\w++[:=]) [ \t]*+ )? (?P<value> [^\r\n]{0,200}+ ) )
 """)
 _FIRST_VALUE = re.compile(r"""(["']).*?\1|[^\s,;<})]*+""")
 _CODE = _pattern(r"""
     [\w.]++ [(\[] .* (?<=[(\[)\],]) $ | \$\{?[A-Z_]++\b | (?:self|this|args|os)\.
-  | (?:str|string|bytes|int|bool)\b | [^"'] .* [;{:] $ | \w++,$
+  | (?:str|string|bytes|int|bool)\b | [^"'\d]*+ (?<=[;{:]) $ | [^\W\d]++,$
 """)
 _HEADING = re.compile(r"^##++ (.{1,60}+)\s++\S", re.MULTILINE)
-_HEADER_ROW = re.compile(r"\A[| ]*+[\w -]++(?:[,;\t|][\w -]*+)++(?=\r?\n.)")
+_HEADER_ROW = re.compile(r"\A(?:[^,;\t|\n]*+\n++)?[| ]*+[\w -]++(?:[,;\t|][\w -]*+)++(?=\r?\n.)")
+_PAIR_ROW = re.compile(r"^(\w++)[,;\t]([^\s,;]++)\r?$", re.MULTILINE)
 
 _ESCAPE = re.compile(r"\\[\\!\[\]<(]")
 # An entity or a backslash may spell an address, too.
@@ -73,8 +74,11 @@ def has_private_part(value: object, depth: int = 0) -> bool:
     return depth > _NESTING_LIMIT or any(
         _text_is_private(item, depth)
         if isinstance(item, str)
-        else isinstance(item, dict)
-        and (_is_marked(item) or any(map(_is_private, item, item.values())))
+        else _has_private_row(item)
+        or (
+            isinstance(item, dict)
+            and (is_marked(item) or any(map(_is_private, item, item.values())))
+        )
         for _, item in walk(value)
     )
 
@@ -83,7 +87,8 @@ def is_private_at(data: object, path: Iterable[str | int]) -> bool:
     """Whether the value at this path is private, or lies in something that is."""
     for key in path:
         inner = field(data, [key])
-        if isinstance(data, dict) and (_is_marked(data) or _is_private(key, inner)):
+        is_field = isinstance(data, dict) and (is_marked(data) or _is_private(key, inner))
+        if is_field or _has_private_row(data):
             return True
         data = inner
     return has_private_part(data)
@@ -119,7 +124,14 @@ def _is_private(name: object, value: object) -> bool:
     return bool(value) if text is None else not _NOTHING.fullmatch(text.strip())
 
 
-def _is_marked(record: dict[str, object]) -> bool:
+def _has_private_row(rows: object) -> bool:
+    """Whether a list of lists names a credential, as a column or as the first of a pair."""
+    lists = [row for row in rows if isinstance(row, list) and row] if isinstance(rows, list) else []
+    names = [*(lists[0] if lists[1:] else ()), *(row[0] for row in lists if row[1:])]
+    return any(isinstance(name, str) and _CREDENTIAL.search(_words(name)) for name in names)
+
+
+def is_marked(record: dict[str, object]) -> bool:
     """Whether one of a record's fields says that the others are private."""
     audience = field(record, ("annotations", "audience"))
     if audience and isinstance(audience, list) and "user" not in audience:
@@ -161,7 +173,8 @@ def _is_a_mark_in_prose(label: str) -> bool:
 def _labelled(text: str) -> Iterator[tuple[str, str]]:
     """The names and values in a text: columns, headings, and labels that are not source code."""
     if header := _HEADER_ROW.match(text):
-        yield from ((name.strip(), "a column") for name in re.split("[,;\t|]", header[0]))
+        yield from ((name.strip(), "a column") for name in re.split("[,;\t|\n]", header[0]))
+        yield from _PAIR_ROW.findall(text)
     yield from ((name, "a section") for name in _HEADING.findall(text) if _INTERNAL.search(name))
     for found in _LABELLED.finditer(text):
         label, rest = found["label"], found["value"].strip()
@@ -169,6 +182,10 @@ def _labelled(text: str) -> Iterator[tuple[str, str]]:
         # Source code assigns with an indent, and documents a parameter with one.
         is_described = " " in rest and not _INTERNAL.search(_words(label))
         is_indented = found["indent"] and ("=" in found["sign"] or is_described)
-        is_code = _CODE.match(rest) or value == label or (is_indented and value[:1] not in "'\"")
-        if not is_code or (" " in label and _PLAINLY_INTERNAL.fullmatch(_words(label))):
+        is_literal = value[:1] in "'\"" or re.fullmatch(r"(?:Bearer )?\w*\d\w*", rest)
+        is_code = _CODE.match(rest) or value == label or (is_indented and not is_literal)
+        is_sentence = found["indent"] is None and is_described and value.isalpha()
+        if not (is_code or is_sentence) or (
+            " " in label and _PLAINLY_INTERNAL.fullmatch(_words(label))
+        ):
             yield label, value

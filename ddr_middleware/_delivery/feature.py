@@ -124,6 +124,7 @@ class Outgoing:
             to write.
         on_message: Functions of the model's message and the tools that it was offered, which give
             an update of the state.
+        detour: A message and an update that lead to a better request, in the place of this one.
     """
 
     messages: list[AnyMessage]
@@ -134,6 +135,7 @@ class Outgoing:
     marks: Mapping[str, object] = field(default_factory=dict)
     may_ask: bool = True
     on_message: tuple[Callable[[AIMessage, Sequence[Tool]], dict[str, object]], ...] = ()
+    detour: tuple[AIMessage, dict[str, object]] | None = None
 
 
 class Feature(ABC):

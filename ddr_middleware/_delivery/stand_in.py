@@ -1,4 +1,4 @@
-"""Runs our model hook as if it were listed last, so that any place in the list is safe."""
+"""Runs our model hook as if it were listed last, wherever it is listed."""
 
 from collections.abc import Callable, Coroutine
 from types import SimpleNamespace
@@ -16,22 +16,24 @@ Said = tuple[ModelResponse[Any], dict[str, object]]
 Hook = Callable[[ModelRequest[Any], Handler], Coroutine[Any, Any, Said]]
 
 
-async def innermost(hook: Hook, request: ModelRequest[Any], handler: Handler, mode: Mode) -> Said:
+async def innermost(
+    hook: Hook, request: ModelRequest[Any], handler: Handler, mode: Mode
+) -> tuple[ModelResponse[Any], dict[str, object] | None]:
     """Run a hook where LangChain would call the model.
 
     It then reads the request after every mask and trim, and later middleware gets our message as
-    it would get the model's.
+    it would get the model's. If the hook is never reached, there is no update.
     """
     if _upstream.is_innermost(handler):
         return await hook(request, handler)
-    update: dict[str, object] = {}
+    updates: dict[str | None, dict[str, object]] = {}  # By message, since it may be asked twice.
 
     def stand_in(arrived: ModelRequest[Any]) -> dict[str, Any]:
         def bind(tools: Any = (), **settings: Any) -> SimpleNamespace:
             async def ainvoke(_: object) -> BaseMessage:
-                nonlocal update
                 added = tools[len(arrived.tools) :]  # Those for a structured response.
                 response, update = await hook(arrived, _model_handler(added, settings, mode))
+                updates[response.result[0].id] = update
                 return response.result[0]
 
             return SimpleNamespace(ainvoke=ainvoke, invoke=lambda prompt: finish(ainvoke(prompt)))
@@ -39,7 +41,8 @@ async def innermost(hook: Hook, request: ModelRequest[Any], handler: Handler, mo
         return {"bind_tools": bind, "bind": bind}
 
     response = await mode.result(handler(_upstream.with_stand_in(request, "model", stand_in)))
-    return response, update
+    said = response.result[0].id if response.result else None
+    return response, updates.get(said, next(reversed(updates.values()), None))
 
 
 def _model_handler(added: Any, settings: dict[str, Any], mode: Mode) -> Handler:

@@ -70,7 +70,7 @@ def as_markdown(call: ToolCall, result: ToolMessage) -> str:
 
 def laid_out(data: object) -> Markdown:
     """Data as `as_markdown` shows it. It is blank if the data holds no value."""
-    data = _with_named_rows(_unwrapped(data), 0)
+    data = _with_named_rows(unwrapped(data), 0)
     has_value = any(not isinstance(value, dict | list) for _, value in walk(data))
     return Markdown(_block(data, 0) if has_value else "")
 
@@ -81,7 +81,7 @@ def only_fields(data: object, paths: Iterable[str]) -> object:
     Raises:
         LayoutError: If the data has none of them.
     """
-    kept = _kept(_unwrapped(data), [path.split(".") for path in paths], 0)
+    kept = _kept(unwrapped(data), [path.split(".") for path in paths], 0)
     if kept is Missing:
         raise LayoutError("The result has none of the listed fields.")
     return kept
@@ -168,7 +168,7 @@ def _file_data(text: str) -> object:
     return records if all(isinstance(record, dict) for record in records) else Missing
 
 
-def _unwrapped(data: object) -> object:
+def unwrapped(data: object) -> object:
     """Take what an MCP result says out of its envelope, if that holds nothing else."""
     match data:
         case {"content": [*blocks], "isError": False, **rest} if _says_nothing(rest):
@@ -182,7 +182,7 @@ def _said_in(block: object) -> object:
     match block:
         case {"type": "text", "text": str(text), **rest} if _says_nothing(rest):
             data = read(text) if _OPENS_AS_DATA.match(text) else Missing
-            return _unwrapped(data) if isinstance(data, dict | list) else text
+            return unwrapped(data) if isinstance(data, dict | list) else text
     return Missing
 
 

@@ -12,7 +12,6 @@ _TEXT_KEYS = {"text": "text", "custom_tool_call_output": "output"}
 _BLANK = r"[\s\ufeff\u200b]*+"
 # "<no output>" is what the shell tools of LangChain and deepagents put in place of a blank.
 _EMPTY = re.compile(rf"{_BLANK}(?:null|None|\[\s*+\]|\{{\s*+\}}|<no output>)?{_BLANK}")
-_FALSE = re.compile(rf"{_BLANK}false{_BLANK}", re.IGNORECASE)
 _WORD_JOINT = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=\w)[_-](?=\w)")
 
 
@@ -41,10 +40,6 @@ def _text_in(block: dict[str, object]) -> object:
 
 def is_empty(text: str) -> bool:
     return _EMPTY.fullmatch(text) is not None
-
-
-def is_false(text: str) -> bool:
-    return _FALSE.fullmatch(text) is not None
 
 
 def spaced(name: str) -> str:

@@ -26,10 +26,10 @@ class RunNotes(dict[str, Any]):
             call us again at once, before the state holds that.
         tools: The agent's tools, which outer middleware may have stopped offering.
         levels: How many levels of follow-ups have been made.
-        with_question: The last request that held a user's message, the thread at that time, and
-            the message that came of it.
+        with_question: The thread when it last held a question, and the message that came next.
         free_calls: The ids of the calls to our tools in the one model call that went uncounted.
         loses_follow_ups: Whether a trimmer or a summary has cut some off before they were read.
+        has_taken_back: Whether they were then taken out of the thread.
         scanned: The last long history that was sent, and the keys of all markers seen so far.
     """
 
@@ -40,9 +40,9 @@ class RunNotes(dict[str, Any]):
         self.answered: set[str] = set()
         self.tools: dict[str | None, BaseTool] = {}
         self.levels = 0
-        self.with_question: tuple[list[AnyMessage], list[AnyMessage], AIMessage] | None = None
+        self.with_question: tuple[list[AnyMessage], AIMessage] | None = None
         self.free_calls: list[str | None] = []
-        self.loses_follow_ups = False
+        self.loses_follow_ups = self.has_taken_back = False
         self.scanned: tuple[list[AnyMessage], set[str]] = ([], set())
         self._step: int | None = None
         self._steps_a_round = 2

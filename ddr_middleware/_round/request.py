@@ -128,8 +128,9 @@ def watch(message: AIMessage, request: ModelRequest[Any], options: Options) -> d
     notes = run_notes()
     notes.issued.add(message.id)
     notes.results.pop(message.id, None)  # A cached model gives the same ids again.
-    if options.follow and any(sent.type == "human" for sent in reversed(request.messages)):
-        notes.with_question = (request.messages, request.state["messages"], message)
+    thread = _upstream.graph_value("messages", None) if options.follow else None
+    if thread and any(earlier.type == "human" for earlier in reversed(thread)):
+        notes.with_question = (thread, message)
     digest = _watched_digest(message, request, options)
     if digest is None:
         return {}

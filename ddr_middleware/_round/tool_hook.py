@@ -9,6 +9,7 @@ from langchain.agents.middleware import ToolCallRequest
 from langchain_core.messages import (
     AIMessage,
     BaseMessage,
+    RemoveMessage,
     ToolCall,
     ToolMessage,
     convert_to_messages,
@@ -30,6 +31,7 @@ from ddr_middleware._stored import (
     PLACEHOLDER_REFUSAL,
     RAN_FOR_KEY,
     RAN_KEY,
+    REBUILD_NAME,
     RESUMED_KEY,
     TEXT_SUM_KEY,
     UNOFFERED_KEY,
@@ -55,6 +57,12 @@ async def run_call(
     strip: Strip,
 ) -> ToolResult:
     request = strip(request)
+    if (
+        request.tool_call["name"] == REBUILD_NAME
+        and (asking := _asking_message(request))
+        and follow_up_of(asking)
+    ):
+        return Command(update={"messages": [RemoveMessage(asking.id or "")]})
     if refusal := _refusal(request, options):
         return refusal
     try:

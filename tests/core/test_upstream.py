@@ -5,13 +5,12 @@ import sys
 import types
 
 import pytest
-from langchain.agents.middleware import ToolCallLimitMiddleware, wrap_model_call
-from langchain_core.messages import trim_messages
+from langchain.agents.middleware import SummarizationMiddleware, ToolCallLimitMiddleware
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.pregel import _algo
 
 from ddr_middleware import _upstream
-from ddr_middleware.testing import call, chain
+from ddr_middleware.testing import ScriptedChatModel, call, chain
 from tests.support.agents import (
     THREAD,
     AroundTools,
@@ -20,11 +19,13 @@ from tests.support.agents import (
     direct_answer,
     giving,
     reply,
+    says,
     steps_made,
+    told,
     went_to_model,
     why_declined,
 )
-from tests.support.shop import FIND, results_read, shop
+from tests.support.shop import FIND, shop
 
 REFUND = [call("act"), reply("Refunded.")]
 PRIVATE_MODULES = ["langchain_core.tracers._streaming", "langgraph.prebuilt.tool_node"]
@@ -105,13 +106,10 @@ def test_without_the_limits_filter_the_signal_is_counted(run, monkeypatch):
     assert went_to_model(run(agent))
 
 
-def test_without_the_early_write_the_model_still_gets_its_question(monkeypatch):
-    @wrap_model_call
-    def trims(request, handler):
-        kept = trim_messages(request.messages, max_tokens=4, token_counter=len, start_on="human")
-        return handler(request.override(messages=kept))
-
+def test_without_the_early_write_a_chain_that_a_summary_cut_is_still_reported(run, monkeypatch):
     monkeypatch.setattr(_upstream, "_SEND", "renamed")
-    agent, model = shop(FIND, before=[trims])
-    assert went_to_model(agent.invoke({"messages": "Go"}))
-    assert (model.requests[-1].messages[0].text, results_read(model)) == ("Go", ["u7"])
+    writer = ScriptedChatModel(["A summary."])
+    summary = SummarizationMiddleware(writer, trigger=("messages", 5), keep=("messages", 2))
+    agent, model = chained(chain(says("a"), says("b")), before=[summary])
+    assert went_to_model(run(agent))
+    assert told(model).startswith("Step 1, echo:\na")

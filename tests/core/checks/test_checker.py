@@ -302,11 +302,33 @@ def test_a_checker_that_passes_either_counts_as_none_from_then_on(desk_with, cap
     assert "checker=" in warning
 
 
-def test_so_does_one_whose_first_five_answers_are_unusable(desk_with):
+def test_one_whose_first_five_answers_are_unusable_is_asked_no_more(desk_with):
     checker = distorting(lambda text: "Sure, that is done!")
     desk = desk_with(checker=checker)
     assert {desk.hide(BOOKED) for _ in range(7)} == {"unchecked"}
     assert len(checker.checks) == 5
+
+
+def test_a_checker_that_is_no_longer_asked_still_passes_no_record(desk_with):
+    desk = desk_with(checker=distorting(lambda text: f"My verdicts: {text}"))
+    assert {desk.show({"city": "Oban"}) for _ in range(7)} == {"unchecked"}
+
+
+def test_another_model_under_the_same_agent_is_tested_for_itself(run):
+    ours, sizes = DirectReturnMiddleware(), []
+    for kind in (ScriptedChatModel, ScriptedChatModel, type("Fallback", (ScriptedChatModel,), {})):
+        model = kind([[call("act"), reply("Done.")]], verdicts={"*": "done"})
+        run(create_agent(model, [giving(f"Room {'free ' * len(sizes)}")], middleware=[ours]))
+        sizes.append(len(entries(model.checks[0])))
+    assert sizes == [3, 1, 3]
+
+
+def test_a_verdict_that_is_no_verdict_fails_the_users_test(run):
+    agent, _ = build(
+        [call("act"), reply("Done.")], tools=[giving(BOOKED)], verdicts=lambda *_: True
+    )
+    with pytest.raises(ValueError, match="A verdict must be"):
+        run(agent)
 
 
 def test_such_a_checker_vouches_for_no_record_either(desk_with):

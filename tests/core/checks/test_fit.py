@@ -285,3 +285,40 @@ def test_a_hidden_file_is_shown_only_if_the_developer_opens_them(run, tmp_path, 
     assert "hunter2" not in repr(run(build(step, tools=[OpenFileTool(root=tmp_path)])[0]))
     opener = OpenFileTool(root=tmp_path, hidden=True)
     assert direct_answer(run(build(step, tools=[opener])[0])) == "hunter2"
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "Ticket 7 - Internal note: a fraud",
+        "2024-01-01 10:00 Internal note: a fraud",
+        "• Password: hunter2",
+        "Your new temporary password: hunter2",
+        "[Internal note] A fraud.",
+        "Password (temporary): x",
+        "`api_key`: abc1",
+        "Server=db;User Id=sa;Password=hunter2;",
+        "[db]\n  password = hunter2",
+        "GET /\n  Authorization: Bearer abc123",
+        "API_KEY_PROD=abc",
+        "| key | value |\n| --- | --- |\n| password | hunter2 |",
+        "Users\nname,password\nann,hunter2",
+        "key,value\nsmtp_password,hunter2",
+        [["user", "password"], ["ann", "hunter2"]],
+        [("password", "hunter2")],
+    ],
+    ids=repr,
+)
+def test_a_label_marks_a_text_wherever_it_stands_and_so_does_a_rows_name(sync_desk, output):
+    assert sync_desk.show(output) == "unfit"
+
+
+@pytest.mark.parametrize(
+    ("listed", "output"),
+    [
+        (["id", "notes.body"], {"id": 1, "notes": [{"body": "A fraud.", "public": False}]}),
+        (["key", "value"], [{"key": "smtp_password", "value": "hunter2"}]),
+    ],
+)
+def test_naming_a_column_does_not_choose_its_private_rows(desk_with, listed, output):
+    assert desk_with(formatters={"act": listed}).show(output) == "unfit"

@@ -129,3 +129,20 @@ def test_an_identifier_from_a_message_an_argument_or_a_result_is_said(run, sourc
 )
 def test_a_reply_is_not_its_own_source(run, step, options):
     assert why_declined(run(build(step, options=options)[0])) == "made_up"
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "12345abc",
+        "7731-qx",
+        "4821-7733-9910",
+        "INV/2026/0042",
+        "АБ1234",
+        "shop.test/o/981",
+        "www.shop.test",
+    ],
+)
+def test_an_identifier_may_have_any_usual_shape(sync_desk, code):
+    assert sync_desk.hide("OK", text=f"See {code}.") == "made_up"
+    assert sync_desk.hide("OK", args={"code": code}, text=f"See {code}.") == "plain"

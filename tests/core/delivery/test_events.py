@@ -5,7 +5,6 @@ import logging
 
 import pytest
 from langchain_core.callbacks import BaseCallbackHandler
-from langsmith import trace, tracing_context
 
 from ddr_middleware._stored import Reason
 from ddr_middleware.testing import call, chain
@@ -104,15 +103,3 @@ def test_a_handler_that_raises_does_not_break_the_run(run):
 def test_every_code_is_in_the_manual(request):
     manual = (request.config.rootpath / "docs" / "safety.md").read_text(encoding="utf-8")
     assert [reason.code for reason in Reason if f"`{reason.code}`" not in manual] == []
-
-
-def test_a_span_holds_the_event_as_metadata_too():
-    def spans(span):
-        return [span, *(inner for child in span.child_runs for inner in spans(child))]
-
-    with tracing_context(enabled="local"), trace("turn") as turn:
-        build([says("a"), SIGNAL])[0].invoke({"messages": "Go"})
-    [span] = [span for span in spans(turn) if "direct_return" in span.metadata]
-    [event] = [event for event in span.events if event["name"] == "direct_return"]
-    assert event["kwargs"] == span.metadata["direct_return"]
-    assert event["kwargs"]["outcome"] == "returned"

@@ -1,6 +1,7 @@
 """To LangChain's middleware, a follow-up is an ordinary tool call."""
 
 import itertools
+from functools import partial
 
 import pytest
 from langchain.agents import create_agent
@@ -15,6 +16,7 @@ from langchain.agents.middleware import (
     ToolRetryMiddleware,
     after_model,
     before_model,
+    wrap_model_call,
 )
 from langchain_core.messages import RemoveMessage, trim_messages
 from langchain_core.tools import tool
@@ -211,3 +213,40 @@ def test_if_they_would_push_the_question_out_the_model_gets_the_bare_agents_requ
     agent, model = shop(*script, **{side: [where(trim)]})
     assert went_to_model(run(agent))
     assert sent(model) == sent(bare)
+
+
+def on_requests(name, change):
+    return wrap_model_call(name=name)(
+        lambda r, handler: handler(r.override(messages=change(r.messages)))
+    )
+
+
+def masked(messages):
+    return [m.model_copy(update={"content": m.text.replace("ann@", "***@")}) for m in messages]
+
+
+def last(count):
+    return partial(trim_messages, max_tokens=count, token_counter=len, start_on="human")
+
+
+@pytest.mark.parametrize("side", ["before", "after"])
+def test_what_a_trimmer_cut_for_them_comes_back_through_every_mask(side):
+    others = [on_requests("trims", last(6)), on_requests("masks", masked)]
+    options = {"follow": {"find_user": {"get_order": {"order_id": "A"}}}}
+    agent, model = shop(FIND, call("get_user", user_id="u7"), options=options, **{side: others})
+    state = agent.invoke({"messages": "Go"})
+    assert results_read(model) == ["u7", '{"email": "***@example.org", "orders": ["A", "B"]}']
+    assert [m.type for m in state["messages"]] == ["human", *["ai", "tool"] * 2, "ai"]
+
+
+@pytest.mark.parametrize("kept", [2, 3])
+def test_a_trimmer_that_keeps_the_question_does_not_hide_what_they_follow(kept):
+    agent, model = shop(FIND, before=[on_requests("trims", lambda m: m[:1] + m[1:][-kept:])])
+    assert went_to_model(agent.invoke({"messages": "Go"}))
+    assert [m.text for m in model.requests[-1].messages] == ["Go", "", "u7"]
+
+
+def test_a_thread_that_never_had_a_question_keeps_them(run):
+    agent, model = shop(FIND)
+    run(agent, {"messages": [("system", "Report on Ann.")]})
+    assert results_read(model) == [EVERYTHING]
