@@ -261,8 +261,15 @@ def origin(thread_id: object, asking: BaseMessage) -> int:
 
 
 def text_sum(result: ToolMessage) -> int:
-    """A checksum that tells whether a result's text is still as its tool gave it."""
-    return zlib.crc32(result.text.encode(errors="replace"))
+    """Tells whether a result's text is still as its tool gave it.
+
+    It is the length and one byte, since a whole checksum would give a short, redacted code away.
+    """
+    return len(result.text) * 256 + zlib.crc32(result.text.encode(errors="replace")) % 256
+
+
+def is_rewritten(result: ToolMessage, marks: Mapping[str, Any]) -> bool:
+    return TEXT_SUM_KEY in marks and marks[TEXT_SUM_KEY] != text_sum(result)
 
 
 def ran(result: ToolMessage, marks: Mapping[str, Any] | None = None) -> dict[str, Any]:

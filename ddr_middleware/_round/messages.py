@@ -57,7 +57,7 @@ def receipt_for(number: int, call: ToolCall, result: ToolMessage, marks: dict[st
     # LangChain leaves a tool's own `ToolMessage` nameless, and `failed` tells tools apart by name.
     changes: dict[str, object] = {} if result.name else {"name": call["name"]}
     # No redactor reads an artifact, so it may still hold what was taken from the text.
-    if stored.TEXT_SUM_KEY in marks and marks[stored.TEXT_SUM_KEY] != stored.text_sum(result):
+    if stored.is_rewritten(result, marks):
         changes["artifact"] = None
     is_changed = stored.ran(result, marks).get("changed")
     fate = Fate.CHANGED if is_changed else Fate.RAN

@@ -15,8 +15,8 @@ from ddr_middleware._results.placeholders import BRACES, Placeholder, parse, who
 from ddr_middleware._results.reprs import plain_text
 from ddr_middleware._results.schemas import Schema, Tool, parameters_of
 from ddr_middleware._results.text import text_of
-from ddr_middleware._round.facts import Receipt, Step
-from ddr_middleware._stored import FREE_TEXT_KEY, REPLY_ARGUMENT, Reason
+from ddr_middleware._round.facts import Fate, Receipt, Step
+from ddr_middleware._stored import FREE_TEXT_KEY, REPLY_ARGUMENT, Reason, is_rewritten
 
 _PLAIN = re.compile(
     r"""
@@ -114,6 +114,10 @@ def _is_plain(text: str, braces: re.Match[str]) -> bool:
 def _is_redacted(receipt: Receipt, path: tuple[str, ...], *, as_text: bool) -> bool:
     """Find a stand-in in a value: by its looks, or by its having no word of the tool's own."""
     now, then = receipt.result, receipt.original or receipt.result
+    if receipt.original is None and (
+        receipt.fate is Fate.NEVER_RAN or is_rewritten(now, now.response_metadata)
+    ):
+        return True  # After a pause, the tool's own words are gone, so any value may be a stand-in.
     is_changed = then.content != now.content
     if as_text:
         value, original = text_of(now), text_of(then)

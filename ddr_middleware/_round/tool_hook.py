@@ -189,7 +189,7 @@ def _finished(
     """Mark the call's result, which may be in a `Command`. It is copied: a tool may reuse it."""
     call_id = request.tool_call["id"]
     if isinstance(result, ToolMessage) and result.tool_call_id == call_id:
-        if result.artifact is not None:
+        if result.artifact is not None or options.chain:
             marks = {**marks, TEXT_SUM_KEY: text_sum(result)}
         _note(result, marks, request)
         return result.model_copy(update={"response_metadata": result.response_metadata | marks})
