@@ -9,7 +9,7 @@ from ddr_middleware._signal.decide import ToolRound
 from ddr_middleware._signal.model_judge import ModelJudge
 from ddr_middleware._stored import direct_result, is_direct_return
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 __all__ = [
     "DirectReturnMiddleware",
