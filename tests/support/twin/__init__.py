@@ -1,0 +1,1 @@
+"""A random agent and a job, which the twin test runs with the middleware and without it."""
