@@ -111,14 +111,10 @@ def hosted_name(model: str, provider: str | None) -> str:
     return model if there == anywhere or (is_client and not there) else hosted
 
 
-def listed_prices(model: str) -> Prices:
-    return for_prompt(listed_tiers(model), 0)
-
-
 def known_prices(model: str) -> Prices | None:
     """A model's listed prices for a short prompt, if it has any."""
     with suppress(UnknownPriceError):
-        return listed_prices(model)
+        return for_prompt(listed_tiers(model), 0)
     return None
 
 

@@ -277,6 +277,32 @@ def test_listed_prices_count_cached_tokens():
     assert report.arms["none"].means["cost"] == pytest.approx((200 * 2.5 + 800 * 1.25 + 100) / 1e6)
 
 
+def test_each_call_has_the_rate_for_its_own_prompt_also_when_resumed(tmp_path):
+    def cost(*prompts):
+        said = [AIMessage("", tool_calls=[{"name": "f", "args": {}, "id": "1"}]), AIMessage("Hi")]
+        script = said[-len(prompts) :]
+        for message, size in zip(script, prompts, strict=True):
+            message.usage_metadata = {
+                "input_tokens": size,
+                "output_tokens": 0,
+                "total_tokens": size,
+            }
+        options = {"tasks": HELLO[:1], "arms": [], "name": "openai:gpt-6.2-sol"}
+        results = tmp_path / f"{prompts}.jsonl"
+        report = evaluate(ScriptedChatModel(script), results=results, **options)
+        return report.resumed, pytest.approx(report.arms["none"].means["cost"])
+
+    for resumed in (0, 1):
+        assert cost(300_000) == (resumed, 1.20)
+        assert cost(150_000, 150_000) == (resumed, 0.60)
+        assert cost(100_000, 300_000) == (resumed, 0.20 + 1.20)
+    for path in tmp_path.iterdir():  # As earlier releases saved them.
+        header, run = map(json.loads, path.read_text(encoding="utf-8").splitlines())
+        del run["call_usage"]
+        path.write_text(f"{json.dumps(header)}\n{json.dumps(run)}\n", encoding="utf-8")
+    assert (cost(300_000), cost(150_000, 150_000)) == ((1, 1.20), (1, 0.60))
+
+
 def test_cached_tokens_under_langchains_other_names_are_metered():
     details = {"flex_cache_read": 600, "cache_creation": 0, "ephemeral_5m_input_tokens": 200}
     usage = {"input_tokens": 900, "output_tokens": 7, "total_tokens": 907}

@@ -12,7 +12,7 @@ import pytest
 
 from ddr_middleware.cli import main
 from ddr_middleware.measure._figures import _figure_class
-from ddr_middleware.measure._prices import listed_prices
+from ddr_middleware.measure._prices import listed_tiers
 from tests.support import eval_models
 from tests.support.providers import HttpError, ModelServer, call
 
@@ -156,7 +156,7 @@ def test_a_wrong_flag_costs_nothing(capsys, flags, message):
 def test_only_the_plot_and_patterns_need_the_extra(folder, monkeypatch, capsys):
     for module in ("genai_prices", "matplotlib.figure", "regex"):
         monkeypatch.setitem(sys.modules, module, None)
-    listed_prices.cache_clear()
+    listed_tiers.cache_clear()
     _figure_class.cache_clear()
     with ModelServer(lambda _: "Hi") as server:
         assert main(command(server.openai_url, "--plot", "plot.png")) == 1

@@ -6,12 +6,18 @@ import pytest
 
 from ddr_middleware.measure import _prices, audit
 from ddr_middleware.measure._errors import MissingExtraError, require
-from ddr_middleware.measure._prices import Prices, UnknownPriceError, given_prices, listed_prices
+from ddr_middleware.measure._prices import (
+    Prices,
+    UnknownPriceError,
+    given_prices,
+    known_prices,
+    listed_tiers,
+)
 
 
 @pytest.mark.parametrize("name", ["gpt-4o", "GPT-4o", "openai:gpt-4o", "openai/gpt-4o"])
 def test_a_known_model_is_priced_however_it_is_spelled(name):
-    assert listed_prices(name) == Prices(2.5, 10, cache_read=1.25)
+    assert known_prices(name) == Prices(2.5, 10, cache_read=1.25)
 
 
 @pytest.mark.parametrize(
@@ -25,19 +31,19 @@ def test_a_known_model_is_priced_however_it_is_spelled(name):
     ],
 )
 def test_gateways_names_are_understood(name):
-    prices = listed_prices(name)
+    prices = known_prices(name)
     assert prices.input == pytest.approx(3, rel=0.11)
     assert prices.output == pytest.approx(15, rel=0.11)
 
 
 def test_gemini_with_its_prefix():
-    assert listed_prices("models/gemini-2.5-flash") == listed_prices("gemini-2.5-flash")
+    assert known_prices("models/gemini-2.5-flash") == listed_tiers("gemini-2.5-flash")[0][1]
 
 
 @pytest.mark.parametrize("name", ["our-own-model", "ollama:deepseek-r1", "llama3.1:8b", ""])
 def test_an_unknown_model_is_never_given_another_models_price(name):
     with pytest.raises(UnknownPriceError, match="no price is known"):
-        listed_prices(name)
+        listed_tiers(name)
 
 
 def logged(provider, model):

@@ -16,7 +16,7 @@ from ddr_middleware.measure._eval.report import EvalReport, compare
 from ddr_middleware.measure._eval.runner import Progress, Runner, schedule
 from ddr_middleware.measure._eval.task import Tasks, load_tasks
 from ddr_middleware.measure._eval.trial import run_trial
-from ddr_middleware.measure._prices import given_prices, known_prices
+from ddr_middleware.measure._prices import Tiers, UnknownPriceError, given_prices, listed_tiers
 
 
 def evaluate(
@@ -75,9 +75,10 @@ def evaluate(
     if agent is not None and tasks is None:
         raise EvalError("your agent needs your tasks: the built-in ones use the built-in tools")
     name = name or model_name(model)
-    prices = given_prices(input_price, output_price)
-    with suppress(MissingExtraError):  # No other measure needs a price.
-        prices = prices or known_prices(name)
+    given = given_prices(input_price, output_price)
+    tiers: Tiers = ()
+    with suppress(MissingExtraError, UnknownPriceError):  # No other measure needs a price.
+        tiers = ((0, given),) if given else listed_tiers(name)
     agents = Agents(build_agent if agent is None else agent, model)
     chosen = agents.choose_arms(arms)
     loaded = load_tasks(benchmark.TASK_FILE if tasks is None else tasks)
@@ -101,8 +102,8 @@ def evaluate(
         model=name,
         tasks=len(loaded),
         repeat=repeat,
-        prices=prices,
-        arms=compare(chosen, loaded, trials, prices),
+        prices=tiers[0][1] if tiers else None,
+        arms=compare(chosen, loaded, trials, tiers),
         resumed=runner.resumed,
         results_file=str(journal.path) if journal else None,
         trials=trials,

@@ -10,7 +10,7 @@ from ddr_middleware.measure._eval.arms import BASELINE
 from ddr_middleware.measure._eval.intervals import Difference, of_amounts, of_counts
 from ddr_middleware.measure._eval.task import EvalTask
 from ddr_middleware.measure._eval.trial import Trial
-from ddr_middleware.measure._prices import Prices
+from ddr_middleware.measure._prices import Prices, Tiers, for_prompt
 
 FORMAT_VERSION = 1
 
@@ -83,7 +83,7 @@ class EvalReport:
         ```
 
     Attributes:
-        prices: USD per million tokens, or `None` if they are unknown.
+        prices: USD per million tokens of a short prompt, or `None` if they are unknown.
         arms: By name: `none` (the baseline), `static`, `tool`, `argument` and `chain`.
         resumed: How many runs were read from the results file.
         results_file: Where finished runs are kept, if anywhere.
@@ -105,17 +105,17 @@ class EvalReport:
 
 
 def compare(
-    arms: Sequence[str], tasks: Sequence[EvalTask], trials: Sequence[Trial], prices: Prices | None
+    arms: Sequence[str], tasks: Sequence[EvalTask], trials: Sequence[Trial], tiers: Tiers
 ) -> dict[str, ArmReport]:
     """Sum up each arm, and set it against the baseline."""
     kinds: dict[str, list[str]] = {}
     for task in tasks:
         kinds.setdefault(task.kind, []).append(task.id)
-    baseline = _by_task((trial for trial in trials if trial.arm == BASELINE), prices)
+    baseline = _by_task((trial for trial in trials if trial.arm == BASELINE), tiers)
     reports = {}
     for arm in arms:
         own = [trial for trial in trials if trial.arm == arm]
-        values = _by_task(own, prices)
+        values = _by_task(own, tiers)
         success = values["success"]
         reports[arm] = ArmReport(
             runs=sum(trial.outcome is not None for trial in own),
@@ -139,16 +139,16 @@ def _missed_reasons(trials: Iterable[Trial]) -> dict[str, int]:
     return dict(Counter(each.missed_reason or "not_recorded" for each in missed).most_common())
 
 
-def _by_task(trials: Iterable[Trial], prices: Prices | None) -> _ByTask:
+def _by_task(trials: Iterable[Trial], tiers: Tiers) -> _ByTask:
     seen: dict[str, dict[str, list[float]]] = {name: {} for name in MEASURES}
     for trial in trials:
-        for name, value in _values(trial, prices).items():
+        for name, value in _values(trial, tiers).items():
             if value is not None:
                 seen[name].setdefault(trial.task, []).append(value)
     return {name: {task: fmean(v) for task, v in tasks.items()} for name, tasks in seen.items()}
 
 
-def _values(trial: Trial, prices: Prices | None) -> dict[str, float | None]:
+def _values(trial: Trial, tiers: Tiers) -> dict[str, float | None]:
     outcome, used, checked = trial.outcome, trial.usage, trial.check_usage
     if outcome is None:
         return {}
@@ -160,12 +160,21 @@ def _values(trial: Trial, prices: Prices | None) -> dict[str, float | None]:
         "model_calls": trial.model_calls,
         "input_tokens": used.input if used else None,
         "output_tokens": used.output if used else None,
-        "cost": prices.bill(used) if prices and used else None,
+        "cost": _cost(trial, tiers),
         "seconds": trial.seconds,
         "agent_calls": trial.model_calls - trial.checks,
         "checks": trial.checks,
         "check_tokens": checked.input + checked.output if checked else None,
     }
+
+
+def _cost(trial: Trial, tiers: Tiers) -> float | None:
+    if not (tiers and trial.usage):
+        return None
+    if trial.call_usage:
+        return sum(for_prompt(tiers, used.input).bill(used) for used in trial.call_usage)
+    # Where only the sum was saved, the average prompt decides the rate.
+    return for_prompt(tiers, trial.usage.input / max(1, trial.model_calls)).bill(trial.usage)
 
 
 def _difference(name: str, arm: _ByTask, baseline: _ByTask) -> Difference | None:

@@ -43,6 +43,7 @@ class Trial:
     Attributes:
         model_calls: Every model call of the run, with the checks.
         usage: The tokens of those calls, or `None` unless the server reported them all.
+        call_usage: The same, call by call. Earlier releases did not save it.
         checks: How many of the calls were the middleware's checks.
         check_usage: The checks' part of `usage`.
         served_by: The models' names, as the server gave them.
@@ -53,6 +54,7 @@ class Trial:
     repeat: int
     model_calls: int
     usage: Usage | None
+    call_usage: list[Usage] = field(default_factory=list)
     checks: int = 0
     check_usage: Usage | None = field(default_factory=Usage)
     seconds: float
@@ -133,6 +135,7 @@ def metered(
         **key._asdict(),
         model_calls=len(meter.calls) + len(meter.checks),
         usage=_total(meter.calls + meter.checks),
+        call_usage=[used for used in meter.calls + meter.checks if used],
         checks=len(meter.checks),
         check_usage=_total(meter.checks),
         seconds=seconds,
