@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from langchain_core.load import dumpd
 from langchain_core.messages import AIMessageChunk
 
+from ddr_middleware._replay import messages_for
 from ddr_middleware.measure import audit
 from ddr_middleware.measure._logs import LogError, LogReader, conversations_in
 from ddr_middleware.measure._prices import UnknownPriceError
@@ -273,26 +274,34 @@ def test_markers_are_taken_from_the_agents_own_span(key):
 
 
 CHECK = "direct_return_check"
-CHECK_MARKS = [
-    ("langsmith", {"extra": {"metadata": {"lc_source": CHECK}}}),
-    ("langfuse", {"metadata": json.dumps({"lc_source": CHECK})}),
-    ("openinference", {"metadata": json.dumps({"lc_source": CHECK})}),
-    ("genai", {"langfuse.observation.metadata.lc_source": CHECK}),
-    ("genai", {"traceloop.association.properties.lc_source": CHECK}),
-]
 
 
-@pytest.mark.parametrize(("form", "mark"), CHECK_MARKS)
-def test_a_check_is_no_conversation_nor_is_the_clients_span_inside_it(form, mark):
+def check_run(form, trace_id):
+    sent = [{"role": "system", "content": messages_for([])[0].text}, user('{"tool": "f"}')]
+    return FORMS[form](sent, says('[{"verdict": "no"}]'), 450) | {"trace_id": trace_id}
+
+
+@pytest.mark.parametrize("form", ["langsmith", "langfuse", "openinference", "genai"])
+def test_a_checks_run_is_charged_once_and_is_no_conversation(form):
     first, *rest = logged(form)
-    check, inner = (
-        FORMS[form]([user("Give a verdict.")], says("no"), 450) | {"trace_id": first["trace_id"]}
-        for _ in range(2)
-    )
-    check.get("attributes", check).update(mark)
+    check, inner = (check_run(form, first["trace_id"]) for _ in range(2))
     parents = dict.fromkeys(["parent_run_id", "parent_observation_id", "parent_id"], "s")
     inner |= {"id" if "id" in inner else "span_id": "inner", **parents}
-    assert counts([first, check, inner, *rest]) == (1, 3, 1, BILL)
+    assert counts([first, check, inner, *rest]) == (1, 3, 1, BILL + 460)
+
+
+@pytest.mark.parametrize("runs", [0, 1, 2])
+def test_checks_count_once_though_only_some_have_a_marker(runs):
+    marked = {"messages": [*thread(41)[:3], says("Done.", response_metadata=checked(450))]}
+    records = [marked, *(check_run("langsmith", trace) for trace in "ab"[:runs])]
+    assert [row.checks for row in audit(records, **PRICES).checks] == [max(1, runs)]
+
+
+def test_a_checks_run_on_a_model_with_no_known_price_has_the_agents():
+    records = [*logged("langsmith"), check_run("langsmith", "another")]
+    for record, model in zip(records, [*["gpt-4o"] * 3, "my-own"], strict=True):
+        record["extra"] = {"metadata": {"ls_model_name": model}}
+    assert audit(records).checks[0].cost == pytest.approx((450 * 2.5 + 10 * 10) / 1e6)
 
 
 def checked(tokens):

@@ -14,6 +14,7 @@ from ddr_middleware.measure._logs import LogReader
 from tests.stack import traced_agent
 from tests.stack.common import CLIENTS
 from tests.stack.traced_agent import REPLIES, json_server
+from tests.support.providers import ModelServer, Reply, call
 
 ROOT = Path(__file__).parents[2]
 # A token costs 1 USD, and a cached one nothing.
@@ -84,6 +85,22 @@ def test_langsmith(server, client):
     assert checked(operations) == checked(runs[::-1])
     checked([run for run in runs if run["run_type"] == "llm"])
     checked([run for run in runs if "parent_run_id" not in run])
+
+
+def test_every_export_is_charged_a_check_once(monkeypatch):
+    """In the model runs alone, the second turn's history has the first check's marker."""
+    monkeypatch.setattr(traced_agent, "QUESTIONS", ["Book the 6607.", "Book the 9."])
+    signal = call("return_direct", reply="Booked.")
+    first, second = (Reply("", [call("book", train=n), signal]) for n in ("6607", "9"))
+    with ModelServer([first, "Sorry.", second, "Sorry again."], verdicts={"*": "no"}) as server:
+        runs = runs_of(traced_agent.langsmith(server, "chat"))
+        assert len(server.checks) == 2
+    models = [run for run in runs if run["run_type"] == "llm"]
+    agents = [run for run in runs if "parent_run_id" not in run]
+    whole, *parts = (audit(export, **PRICES) for export in (runs, models, agents))
+    assert [(row.tool, row.checks) for row in whole.checks] == [("book", 2)]
+    for part in parts:
+        assert (part.conversations, part.checks, part.bill) == (1, whole.checks, whole.bill)
 
 
 def run_example(heading, folder):

@@ -15,7 +15,7 @@ from ddr_middleware.measure._audit.words import is_lookup, name_parts, verb
 from ddr_middleware.measure._logs import Conversation
 from ddr_middleware.measure._logs.usage import Usage, read_usage
 from ddr_middleware.measure._logs.values import listed, mapping
-from ddr_middleware.measure._prices import Tiers
+from ddr_middleware.measure._prices import Tiers, hosted_name
 from ddr_middleware.measure._tokens import compact_json
 
 ASSUMPTION = (
@@ -98,7 +98,7 @@ def marked(messages: Iterable[BaseMessage], pricing: Pricing, agents: Tiers) -> 
 
 
 def as_check(log: Conversation, pricing: Pricing) -> Check | None:
-    """A proxy logs a check's request like any other. Its prompt ends with our wording."""
+    """A check is logged like any other model call, but its prompt ends with our wording."""
     messages, wording = log.messages, core.messages_for([])[0].text
     if not (len(messages) == 3 and messages[0].text.endswith(wording)):
         return None
@@ -113,5 +113,6 @@ def as_check(log: Conversation, pricing: Pricing) -> Check | None:
     results = [
         (str(e.get("tool")), w == "no") for e, w in pairs if str(e.get("result")) not in tests
     ]
-    tiers = pricing.of(answer.response_metadata.get("model_name") or log.model, log.provider)
+    model = answer.response_metadata.get("model_name") or log.model
+    tiers = pricing.of_checker(model and hosted_name(model, log.provider), agents=())
     return Check(Request(tiers, usage.input, usage.output), results)

@@ -111,9 +111,7 @@ class Tally:
     def report(self, *, cache: bool, judge: ChatModel | None, typed: dict[str, str]) -> AuditReport:
         counts, offer, outcomes = self._counts, self._offer, self._outcomes
         requests, chains = outcomes.requests(offer), outcomes.chains() if offer.has_chains else None
-        # Where the log has markers too, they record these same checks.
-        if not any(transcript.checks for transcript in self._transcripts):
-            self._transcripts.append(Transcript(checks=self._check_runs))
+        self._charge_checks_once()
         schemas = offer.schema_tokens() if requests else 0
         cached: list[Cache] = ["logged"] if counts["cache_hits"] else ["assumed"] if cache else []
         if cached == ["assumed"] and not counts["long_prompts"]:
@@ -165,6 +163,16 @@ class Tally:
             checks=_by_tool(check for t in self._transcripts for check in t.checks),
             assumed_checks=assumed,
         )
+
+    def _charge_checks_once(self) -> None:
+        """Markers and model runs record the same checks, so the fuller record counts."""
+        logged = self._transcripts
+        marked = sum(len(check.results) for transcript in logged for check in transcript.checks)
+        if marked >= sum(len(check.results) for check in self._check_runs):
+            return
+        agents = next((call.request.tiers for t in logged for call in t.paid), ())
+        runs = [Check(r._replace(tiers=r.tiers or agents), found) for r, found in self._check_runs]
+        self._transcripts = [*(t._replace(checks=()) for t in logged), Transcript(checks=runs)]
 
     def _scale(self, cache: Cache, schemas: float) -> Scale:
         if not self._counts["conversations"]:

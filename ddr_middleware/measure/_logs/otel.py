@@ -14,13 +14,6 @@ _SCOPES = re.compile("(?i)(scope|instrumentation_?library)_?(spans|logs)")
 _TRACE_ID = ("traceId", "trace_id", "traceID", "context.trace_id")
 _SPAN_ID = ("spanId", "span_id", "spanID", "context.span_id")
 _PARENT_ID = ("parentSpanId", "parent_span_id", "parent_id", "parentSpanContext.spanId")
-# Where each instrumentation puts a LangChain run's metadata.
-_METADATA = (
-    "langfuse.observation.metadata",
-    "langsmith.metadata",
-    "traceloop.association.properties",
-    "metadata",
-)
 _OPERATIONS = ("chat", "text_completion", "generate_content", "completion")
 _MESSAGE_EVENT = re.compile(r"gen_ai\.(?:(system|user|assistant|tool)\.message|choice)")
 _MAX_KEY_PARTS = 20
@@ -62,7 +55,6 @@ def span_of(record: Fields) -> Span:
         id=dig(record, *_SPAN_ID),
         parent=dig(record, *_PARENT_ID, "references.0.spanID"),
         name=dig(record, "name", "operationName"),
-        source=unquoted(dig(unquoted(dig(tree, *_METADATA)), "lc_source")),
         is_model=_is_model(tree, record) or bool(events and "body" in record),
         inputs=[
             sent,

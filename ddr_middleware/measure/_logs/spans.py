@@ -21,8 +21,6 @@ from ddr_middleware.measure._logs.messages import read_messages
 from ddr_middleware.measure._logs.usage import read_usage
 from ddr_middleware.measure._logs.values import Fields, unquoted
 
-CHECK = "direct_return_check"  # The source of a check's model run, and its key on a message.
-
 _MAX_NESTING = 100  # Also ends a loop of parents.
 
 
@@ -31,7 +29,6 @@ class Span:
     """A span, or a part of one: a tracer may send its start, end and events apart.
 
     Attributes:
-        source: LangChain's `lc_source`, which says on whose behalf a model ran.
         inputs: Each spelling of its input, the fullest first. Likewise `outputs`.
         events: The messages that were logged one by one, as ("inputs" or "outputs", message).
         request: Any of `model`, `provider`, `tools`, `system` and `previous_response_id`.
@@ -42,7 +39,6 @@ class Span:
     id: object
     parent: object = None
     name: object = None
-    source: object = None
     is_model: bool = False
     inputs: Sequence[object] = ()
     outputs: Sequence[object] = ()
@@ -75,10 +71,6 @@ class Trace:
             span = self._spans.setdefault(part.id or object(), part)
             if span is not part:
                 _merge(span, part)
-        # A check is no call of the agent's, nor is a client's span inside it.
-        checks = {key for key, span in self._spans.items() if CHECK in (span.source, span.name)}
-        for key in [key for key in self._spans if checks & {key, *self._ancestors(key)}]:
-            del self._spans[key]
 
     def records(self, on_error: Callable[[LogError], None]) -> Iterator[Conversation]:
         """Each model call once, or else the agent's own messages."""

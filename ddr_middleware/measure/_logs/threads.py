@@ -13,9 +13,9 @@ from itertools import accumulate
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
-from ddr_middleware._replay import is_direct_return
+from ddr_middleware._replay import CHECK_KEY, is_direct_return
 from ddr_middleware.measure._logs.conversations import Conversation
-from ddr_middleware.measure._logs.spans import CHECK, markers, tokens_of
+from ddr_middleware.measure._logs.spans import markers, tokens_of
 from ddr_middleware.measure._logs.values import dig, listed, mapping
 
 
@@ -163,10 +163,10 @@ def _joined(first: Entry, responses: set[int]) -> Conversation:
 
 def _checks_in(sequel: Sequence[BaseMessage]) -> dict[str, object]:
     """A sequel's checks as one marker, since no later request has the steps that hold them."""
-    checks = [check for message in sequel if (check := mapping(markers(message).get(CHECK)))]
+    checks = [check for m in sequel if (check := mapping(markers(m).get(CHECK_KEY)))]
     usage: Counter[str] = Counter()
     for check in checks:
         usage.update({k: n for k, n in mapping(check.get("usage")).items() if isinstance(n, int)})
     verdicts = [verdict for check in checks for verdict in listed(dig(check, "verdicts"))]
     summed = {"verdicts": verdicts, "usage": dict(usage)} if len(checks) > 1 else {}
-    return {CHECK: {**checks[-1], **summed}} if checks else {}
+    return {CHECK_KEY: {**checks[-1], **summed}} if checks else {}

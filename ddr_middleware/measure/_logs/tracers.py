@@ -40,7 +40,6 @@ def _langsmith(run: Fields, parent: Span | None = None) -> Iterator[Span]:
         parent=run.get("parent_run_id")
         or next(reversed(listed(run.get("parent_run_ids"))), parent and parent.id),
         name=run.get("name"),
-        source=dig(metadata, "lc_source"),
         is_model=str(run.get("run_type")).lower() in ("llm", "chat_model"),
         inputs=[dig(run, "inputs.prompts.0", "inputs")],
         outputs=[run.get("outputs")],
@@ -84,7 +83,6 @@ def _observation(record: Fields) -> Span:
         id=record.get("id"),
         parent=record.get("parentObservationId") or f"trace {record.get('traceId')}",
         name=record.get("name"),
-        source=dig(metadata, "lc_source") or kept.source,
         is_model=str(record.get("type")).upper() == "GENERATION",
         inputs=[sent, *kept.inputs],
         outputs=[record.get("output"), *kept.outputs],
