@@ -12,6 +12,8 @@ from ddr_middleware.measure._logs import LogReader
 _WIDTH = 88
 _NAME_LIMIT = 64
 _ANSWER_LIMIT = 400
+_PASTE = "Paste the code below, and pass middleware=[direct] to create_agent."
+_KEEP = "Nothing new. As far as the log shows, this is what you run:"
 _YES = {True: "yes", False: "no"}
 _KINDS = {
     "echo": "The output would do as it is",
@@ -23,11 +25,13 @@ _KINDS = {
 def describe(report: AuditReport, logs: LogReader, pairs: int) -> str:
     """The whole report, with the verdict first."""
     verdict, other = report.verdict, report.alternative
+    requests, shadowed = report.requests, report.follow_ups.get("shadowed")
+    is_running = requests and not (requests.shadowed or shadowed)
     sections = (
         f"Will it pay?\n  {'Yes' if verdict.pays else 'Not as it is set up' if other else 'No'}.",
-        f"By how much?\n{_wrap('  ' + verdict.text, '  ')}",
-        f"What do I paste?\n{_paste(verdict)}",
-        f"What may do better?\n{_wrap('  ' + other.text, '  ')}\n{_paste(other)}" if other else "",
+        f"By how much?\n{_sentences(verdict)}",
+        f"What do I paste?\n{_paste(verdict, _KEEP if is_running else _PASTE)}",
+        f"What may do better?\n{_sentences(other)}\n\n{_paste(other, _PASTE)}" if other else "",
         _overview(report),
         *_shadow_answers(report, pairs),
         _costs(report),
@@ -37,12 +41,18 @@ def describe(report: AuditReport, logs: LogReader, pairs: int) -> str:
     return "\n\n".join(filter(None, sections))
 
 
-def _paste(verdict: Verdict) -> str:
+def _sentences(verdict: Verdict) -> str:
+    """The figure stands apart from what qualifies it."""
+    first, stop, rest = verdict.text.partition(". ")
+    return "\n\n".join(_wrap(f"  {part}", "  ") for part in (first + stop, rest) if part)
+
+
+def _paste(verdict: Verdict, advice: str) -> str:
     """The code is not indented, so that it runs as it is copied."""
     if not verdict.code:
         return "  Nothing."
     code = "\n".join(map(one_line, verdict.code.expandtabs(4).split("\n")))
-    return f"  The code below. Then pass middleware=[direct] to create_agent.\n\n{code}"
+    return f"  {advice}\n\n{code}"
 
 
 def _overview(report: AuditReport) -> str:
@@ -62,7 +72,7 @@ def _costs(report: AuditReport) -> str:
         f"Signal's cost ({report.signal_tokens} tokens a call)": lambda c: f"{c.signal_cost:.1%}",
         "Net saving, floor (the model never asks)": lambda c: f"{c.net_saving.floor:+.1%}",
         "Net saving, estimate (it asks when it could)": lambda c: f"{c.net_saving.estimate:+.1%}",
-        "Net saving, ceiling (every safe skip)": lambda c: f"{c.net_saving.ceiling:+.1%}",
+        "Net saving, ceiling (safe skips, if they pay)": lambda c: f"{c.net_saving.ceiling:+.1%}",
         "Break-even (final calls returned directly)": lambda c: (
             "never" if c.break_even_rate is None else f"{c.break_even_rate:.1%}"
         ),
@@ -72,7 +82,9 @@ def _costs(report: AuditReport) -> str:
     if report.requests:
         rows["Net saving, observed (as it asked here)"] = lambda c: f"{c.net_saving.observed:+.1%}"
     bills = {"Uncached": report} | ({"Cached": report.cached} if report.cached else {})
-    return table(["", *bills], [[name, *map(cell, bills.values())] for name, cell in rows.items()])
+    cells = [[name, *map(cell, bills.values())] for name, cell in rows.items()]
+    scope = "Floor, estimate and ceiling are for the signal alone. The verdict tries other set-ups."
+    return f"{table(['', *bills], cells)}\n{scope}"
 
 
 def _tables(report: AuditReport) -> Iterator[str]:
@@ -81,7 +93,7 @@ def _tables(report: AuditReport) -> Iterator[str]:
         "Final calls", answers | {f"Unsafe: {why}": n for why, n in report.unsafe.items()}
     )
     yield _table(
-        ["After", "Follow-up", "Held", "Unused tokens", "Advised"],
+        ["After", "Follow-up", "Followed", "Unused tokens", "Advised"],
         [
             (r.after, r.tool, f"{r.held:,} of {r.results:,}", r.unused_tokens, _YES[r.advised])
             for r in report.follow_rules

@@ -91,6 +91,15 @@ def test_the_estimate_is_charged_for_the_checks_that_a_real_agent_makes(output, 
     assert (report.checks, any('assumes "done"' in a for a in report.assumptions)) == ([], True)
 
 
+def test_the_ceiling_leaves_out_the_skips_whose_checks_cost_more_than_they_save():
+    plain = bare(output=lambda room: "OK").threads
+    dear = bare(output=lambda room: json.dumps({"state": "booked", "price": room}), rooms=2).threads
+    for thread in dear:
+        thread["messages"][-1]["kwargs"]["usage_metadata"] = {"input_tokens": 9, "output_tokens": 5}
+    saving = audit([*plain, *dear], **TOKEN_PRICES).net_saving
+    assert saving.ceiling > saving.estimate > 0
+
+
 def test_an_id_in_a_sentence_is_assumed_to_be_incidental():
     report = bare(output=lambda room: f"Booked room {room} as BK-{room * 37}.").audited()
     assert [(row.tool, row.checks) for row in report.assumed_checks] == [("book", 2)]

@@ -41,6 +41,8 @@ def costs(
     floor, estimate = saving(with_signal.schemas), scale.saving(with_signal)
     every = saving(with_signal.schemas, _as_it_suits)
     slope = (every - floor) / allowed_rate if allowed_rate else 0.0
+    # A check can cost more than the call that it saves, so skipping fewer may save more.
+    choosy = [saving(with_signal.schemas, asks) for asks in (_shortest_ending, _unchecked_ending)]
     chain_estimate = scale.saving(with_chains)
     return Costs(
         bill=paid,
@@ -50,7 +52,7 @@ def costs(
         net_saving=NetSaving(
             floor=floor,
             estimate=estimate,
-            ceiling=max(floor, estimate, every, saving(with_signal.schemas, _shortest_ending)),
+            ceiling=max(floor, estimate, every, *choosy),
             observed=scale.observed() if shown[0] else None,
         ),
         break_even_rate=-floor / slope if slope > 0 and every >= 0 else None,
@@ -71,6 +73,11 @@ def _as_it_suits(skip: Skip) -> Way | None:
 
 def _shortest_ending(skip: Skip) -> Way | None:
     return None if skip.useless else _shortest(skip)
+
+
+def _unchecked_ending(skip: Skip) -> Way | None:
+    way = _shortest_ending(skip)
+    return None if way and way.checks else way
 
 
 def _shortest(skip: Skip) -> Way | None:

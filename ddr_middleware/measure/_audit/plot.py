@@ -22,7 +22,22 @@ _LEGEND: dict[str, Any] = {"framealpha": 1, "edgecolor": "white"}
 
 
 def plot_audit(report: AuditReport) -> Figure:
-    """Draw the bill, the tools that end turns, the net saving and the break-even curve."""
+    """Draw the bill, the tools that end turns, the net saving and the break-even curve.
+
+    Args:
+        report: What `audit` returned.
+
+    Returns:
+        A Matplotlib figure with four panels.
+
+    Raises:
+        ImportError: If Matplotlib is not installed.
+
+    Example:
+        ```python
+        plot_audit(audit(conversations, model="gpt-6.2-sol")).savefig("audit.png")
+        ```
+    """
     figure = new_figure(11, 7.5)
     (spend, tools), (savings, curve) = figure.subplots(2, 2, gridspec_kw={"hspace": 0.08})
     bill = f"{report.bill:,.2f}" if report.bill >= 1 else f"{report.bill:.2g}"
@@ -84,7 +99,8 @@ def _savings(axes: Axes, bills: list[tuple[str, Costs, str]]) -> None:
         )
     axes.set_yticks(range(len(shares)), list(shares))
     axes.axvline(0, color="black", linewidth=0.8)
-    axes.set(title="Net saving", xlabel="Share of the bill (%)", ylim=(len(shares) - 0.4, -1.1))
+    axes.set(title="Net saving", ylim=(len(shares) - 0.4, -1.1))
+    axes.set_xlabel("Share of the bill (%), estimated for the signal alone")
     axes.use_sticky_edges = False
     axes.margins(x=0.25)
     axes.legend(loc="upper right", ncols=2, **_LEGEND)

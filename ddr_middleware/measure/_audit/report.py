@@ -10,10 +10,14 @@ FORMAT_VERSION = 1
 class NetSaving:
     """Savings after the signal's costs, as fractions of the bill. A loss is negative.
 
+    The first three are for the signal with the options as given, and without follow-ups. So the
+    verdict, which may change the options, can save more than the ceiling.
+
     Attributes:
         floor: The model never asks.
         estimate: It asks whenever its answer could have been written ahead.
-        ceiling: Every final call that the safety rules allow is skipped.
+        ceiling: The best of those two, of skipping every final call that the safety rules allow,
+            and of skipping only those that need no check.
         observed: It asks as it did in the log. `None` unless the log shows the middleware.
     """
 
@@ -176,7 +180,23 @@ class Verdict:
 class AuditReport(Costs):
     """The result of `audit`. The inherited costs are uncached; `cached` has the others.
 
-    `docs/audit.md` describes each field.
+    Example:
+        ```python
+        report = audit(conversations, model="gpt-6.2-sol", cache=True)
+        if report.verdict.pays:
+            print(f"{report.verdict.net_saving:.0%}", report.verdict.code, sep="\\n")
+        ```
+
+    Attributes:
+        verdict: Whether it pays, by how much, and the code to paste. It is about the cached bill
+            if there is one.
+        alternative: A set-up that would save more than the one in the log, if any.
+        cached: The costs and savings with prompt caching, or `None` if that was not reported.
+        checks: The checks in the log, by tool.
+        assumed_checks: The checks that the advised set-up would need, by tool.
+        follow_rules: The follow-up rules that were found, advised or not.
+        shadow_answers: A shadow log's pairs of answers, with those that differ most first.
+        assumptions: What the log did not show. `docs/audit.md` lists the other fields.
     """
 
     cached: Costs | None

@@ -48,9 +48,11 @@ class Adviser:
             if (saving := self._net(candidate) + self._followed(candidate)) >= net + WORTHWHILE:
                 best, net = candidate, saving
         if net < WORTHWHILE:
-            change = "save less than 1% of" if self._net(asking) >= 0 else "add to"
-            text = f"even if the model asked whenever it could, that would {change} {self._bill}"
-            return Verdict(False, self._net(asking), None, f"{_NO}: {text}."), estimated(asking)
+            net = self._net(asking)
+            amount = "less than 1%" if net > -WORTHWHILE else f"{-net:.1%}"
+            change = f"save {amount} of" if net >= 0 else f"add {amount} to"
+            text = f"with the best options and a model that asks, it would {change} {self._bill}"
+            return Verdict(False, net, None, f"{_NO}: {text}."), estimated(asking)
         condition = ", if the model asks whenever it could" if best is not quiet else ""
         notes = [f"This can pay: it would save about {net:.1%} of {self._bill}{condition}."]
         if best.trigger:
@@ -60,8 +62,8 @@ class Adviser:
                 "With chains the figure is rough, and their steps run even in shadow mode. "
                 f"Add this to your system prompt: {PUSH}"
             )
-        if not parallel:
-            notes.append("Your model seldom calls in parallel, which the signal needs.")
+        if best.trigger == "argument":
+            notes.append("Your model seldom calls in parallel, so it is to ask with an argument.")
         return self._pays(net, best, notes, self._followed(best)), estimated(best)
 
     def observed(
@@ -102,8 +104,9 @@ class Adviser:
         if followed:
             held_out = net - followed + self._held_out(options)
             notes.append(
-                f"Follow-ups give {followed:.1%}, and need no asking. With rules found on half of "
-                f"the conversations and tried on the other half, the saving is {held_out:.1%}."
+                f"Follow-ups save {followed:.1%}, and the model need not ask for them. "
+                "With rules found on half of the conversations and tried on the other half, the "
+                f"whole saving is {held_out:.1%}."
             )
         if {rule.tool for rule in rules} - options.read_only:
             notes.append(
