@@ -43,7 +43,8 @@ def mend_after_trimming(request: Outgoing, options: Options) -> None:
         "messages": [RemoveMessage(REMOVE_ALL_MESSAGES), *kept, detour],
         stored.UNCOUNTED_KEY: [f"{call['name']} {call['id']}"],
     }
-    if thread[-1] is not kept[-1]:  # That round has been decided on.
+    # That round has been decided on, or its results are gone and so confirm nothing.
+    if thread[-1] is not kept[-1] or kept[-1].content == stored.TRIMMED:
         update[stored.RETURNED_KEY] = next(m.id for m in reversed(kept) if m.type == "ai")
     request.detour = (detour, update)
 

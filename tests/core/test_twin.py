@@ -144,3 +144,10 @@ def test_a_step_after_a_pause_does_not_take_a_mask_for_a_value():
     others = (Mask("result", desk.EMAIL, "(withheld)"), Review("refund", "approve"))
     ours = twins(Case((("find_customer", "refund", "send_mail"),), others, chain=True))
     assert [name for name, _ in ours.ran] == ["find_customer", "refund"]
+
+
+def test_no_reply_is_said_for_a_result_that_a_trimmer_deleted():
+    job, quirks = (("find_customer", "send_mail", "get_order", "redeem"),), {"redeem": "refuses"}
+    ours = twins(Case(job, (Trim("state", spare=2),), follow=True, quirks=quirks))
+    assert FOLLOW_UP in ours.markers
+    assert not ours.turns[0].is_direct
