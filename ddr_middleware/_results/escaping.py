@@ -130,5 +130,6 @@ def _as_text(found: re.Match[str]) -> str:
     if url is None:
         return found["inert"] or f"\\{found[0]}"
     # A backslash in a bare address, or right after it, would become part of the link.
-    is_plain = found["ends_word"] is not None and _MARKUP.sub(_as_text, url) == url
+    read = url + ";" * found.string.startswith(";", found.end())  # It may complete an entity.
+    is_plain = found["ends_word"] is not None and _MARKUP.sub(_as_text, read) == read
     return url if is_plain else f"<{url}>"

@@ -4,12 +4,13 @@ import dataclasses
 import datetime
 import enum
 import json
+import re
 from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from langchain_core.messages import ToolMessage
 from pydantic import BaseModel, SecretStr
@@ -257,8 +258,10 @@ MARKUP = [
 ]
 LETTERS = st.characters(exclude_categories=["Cs"], exclude_characters="\0")
 TEXTS = st.lists(st.sampled_from(MARKUP) | LETTERS, min_size=1, max_size=8).map("".join)
+# Several lines with a heading, bold words, a code block or a table are refused, as tested above.
+DOCUMENT = re.compile(r"(?s)(?=.*[\r\n]).*(## \w\w|\*\*\w\w|```\w*\n.*\w\w|\|[ :]*---)")
 VALUES = (TEXTS | st.lists(st.sampled_from(MARKUP), min_size=1, max_size=6).map("".join)).filter(
-    str.strip
+    lambda text: text.strip() and not DOCUMENT.match(text)
 )
 NESTED = st.recursive(
     VALUES,
@@ -272,6 +275,7 @@ NESTED = st.recursive(
 
 @settings(max_examples=count(300))
 @given(VALUES, VALUES)
+@example("http://a.example/&amp;", "http://a.example/&#35;")
 def test_each_value_and_key_comes_back_whole_in_its_own_place(a, b):
     key, value = spaced(a), spaced(b)
     assert pieces(shown([a, b])) == [("li", key), ("li", value)]
