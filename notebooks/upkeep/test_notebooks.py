@@ -86,7 +86,7 @@ def test_it_runs_offline(path):
 @each_notebook
 @pytest.mark.parametrize("behaviour", [uses_no_tool, uses_every_tool_twice])
 def test_it_runs_on_a_model_that_ignores_the_script(path, behaviour, monkeypatch):
-    with ModelServer(behaviour) as server:
+    with ModelServer(behaviour, verdicts={"*": "done"}) as server:
         for name, value in server.env.items():
             monkeypatch.setenv(name, value)
         run(read(path), "openai:local")
