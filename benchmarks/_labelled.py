@@ -14,7 +14,7 @@ from ddr_middleware import DirectReturnMiddleware, is_direct_return
 from ddr_middleware.testing import ScriptedChatModel, call
 
 DATA = Path(__file__).parent / "data"
-SETS = {name: DATA / f"calls-{name}.jsonl.gz" for name in "ab"}
+SETS = {name: DATA / f"calls-{name}.jsonl.gz" for name in "abc"}
 WARM_UP = {"tool": "ring", "description": "Ring.", "args": {}, "result": "Rang.", "verdict": "done"}
 
 # In the recorded runs, every other tool acts.

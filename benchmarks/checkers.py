@@ -43,7 +43,7 @@ def labelled_requests():
 
 
 def _rounds(chance):
-    calls = [case for path in SETS.values() for case in read_lines(path)]
+    calls = [case for name in "ab" for case in read_lines(SETS[name])]
     chance.shuffle(calls)
     failures, successes = ([c for c in calls if c["verdict"] == word] for word in ("no", "done"))
     yield from (("one result", [failures.pop()]) for _ in range(FAILURES))
