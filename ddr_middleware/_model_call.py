@@ -135,7 +135,8 @@ class ModelCall:
         run_notes().answered.add(round_.id)
         update = watch(message, request, self._options) | _credit(message, request)
         if stored.step_of(message).get("step") == 1:
-            update[stored.CHAIN_CALL_KEY] = round_.head.message
+            sent, same_id = round_.head.as_sent, {"id": round_.head.message.id}
+            update[stored.CHAIN_CALL_KEY] = sent and sent.model_copy(update=same_id)
         response = ModelResponse([message], getattr(action, "structured", None))
         return response, {**update, stored.RETURNED_KEY: round_.id}
 

@@ -70,6 +70,7 @@ OMITTED_RESULT = "[Output omitted.]"
 TRIMMED = "[It ran. Its output is no longer shown.]"
 BAD_CHAIN = "Error: no step ran. {} Mend the chain and call it again."
 TOO_EARLY = "Error: not accepted beside a chain, which did not run. Make the calls first."
+CLASHED = "Error: it clashed with another call. Make this call again, on its own."
 PLACEHOLDER_REFUSAL = (
     "Error: this call did not run. One of its arguments is only a placeholder, and an ordinary "
     "call fills in none. Call it again with the value itself."

@@ -26,6 +26,7 @@ from langchain_core.messages import (
 from langchain_core.runnables import Runnable, RunnableBinding, RunnableWithFallbacks
 from langchain_core.runnables.config import RunnableConfig, ensure_config, var_child_runnable_config
 from langchain_core.tools import BaseTool
+from langgraph.channels import EphemeralValue, LastValue, UntrackedValue
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from langsmith import get_current_run_tree
 
@@ -412,6 +413,13 @@ def add_to_trace(name: str, data: dict[str, Any]) -> None:
 def graph_value(key: str, config: RunnableConfig | None) -> Any:
     """A key of the running graph's state, whatever copy of that a hook was handed."""
     return (config["configurable"] if config else _configurable())[_READ](key)
+
+
+@_or_else(True)
+def takes_one_value(key: str, config: RunnableConfig) -> bool:
+    """Whether the run would fail if two tasks wrote a key of the state in one step."""
+    _, channels, *_ = config["configurable"][_READ].args
+    return isinstance(channels.get(key), LastValue | EphemeralValue | UntrackedValue)
 
 
 @_or_else(None)

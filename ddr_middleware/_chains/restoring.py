@@ -11,7 +11,8 @@ from ddr_middleware._stored import CHAIN_CALL_KEY, TRIMMED, own_result, step_of
 
 def restore_chain_call(request: Outgoing, options: Options) -> None:
     """Only where the thread itself has lost it, since later requests must extend this one."""
-    if (head := _upstream.graph_value(CHAIN_CALL_KEY, None)) is None:
+    head = _upstream.graph_value(CHAIN_CALL_KEY, None)
+    if head is None or not chain_calls(head):
         return
     head = _upstream.without_bound_thinking(head)
     thread = _restored(_upstream.graph_value("messages", None), head, options)

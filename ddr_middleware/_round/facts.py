@@ -74,6 +74,7 @@ class Exchange:
     Attributes:
         index: The message's position in the conversation.
         receipts: One for each call that has a result, calls to our own tools included.
+        as_sent: The message as the model would be sent it, after every mask, if it would be.
     """
 
     conversation: Sequence[BaseMessage] = field(repr=False, compare=False)
@@ -81,6 +82,7 @@ class Exchange:
     message: AIMessage
     following: Sequence[BaseMessage]
     receipts: tuple[Receipt, ...] = ()
+    as_sent: AIMessage | None = None
 
     @cached_property
     def results(self) -> dict[str | None, ToolMessage]:

@@ -31,4 +31,9 @@ def finish(work: Coroutine[Any, Any, _T]) -> _T:
     except StopIteration as end:
         value: _T = end.value
         return value
+    except RuntimeError as error:
+        # Python wraps a tool's `StopIteration`, which other middleware may want to catch.
+        if str(error) == "coroutine raised StopIteration" and error.__cause__:
+            raise error.__cause__ from None
+        raise
     raise RuntimeError("A sync run tried to wait for an event loop.")

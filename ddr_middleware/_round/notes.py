@@ -22,6 +22,7 @@ class RunNotes(dict[str, Any]):
         issued: The ids of the messages with calls that were written in this run.
         results: By message id and call id, the results that were no error, as the tools gave
             them, and our markers for each. Other middleware may redact a result, or build it anew.
+        writers: By message id and key of the state, the first of our calls to write that key.
         answered: The rounds that we have acted on. Outer middleware that rejects an answer may
             call us again at once, before the state holds that.
         tools: The agent's tools, which outer middleware may have stopped offering.
@@ -37,6 +38,7 @@ class RunNotes(dict[str, Any]):
         self.is_detached = is_detached
         self.issued: set[str | None] = set()
         self.results: dict[str | None, dict[str | None, tuple[ToolMessage, dict[str, Any]]]] = {}
+        self.writers: dict[tuple[str | None, str], str | None] = {}
         self.answered: set[str] = set()
         self.tools: dict[str | None, BaseTool] = {}
         self.levels = 0
@@ -86,7 +88,8 @@ class DirectReturnState(AgentState[Any]):
             0.1.0 marked none.
         direct_return_chain: How the last chain fits the tools that the model was offered, with a
             digest of the chain.
-        direct_return_chain_call: The model's message with the last chain that made a step.
+        direct_return_chain_call: The model's message with the last chain that made a step, as it
+            would have been sent back to the model.
         direct_return_offered: The tools in `read_only` that the model was offered when it made
             the last watched calls.
         direct_return_uncounted: The name and id of each of the last watched calls that is ours.
@@ -97,7 +100,7 @@ class DirectReturnState(AgentState[Any]):
     direct_return_calls: NotRequired[Annotated[str, PrivateStateAttr]]
     direct_return_watched: NotRequired[Annotated[bool, PrivateStateAttr]]
     direct_return_chain: NotRequired[Annotated[dict[str, Any], PrivateStateAttr]]
-    direct_return_chain_call: NotRequired[Annotated[AIMessage, PrivateStateAttr]]
+    direct_return_chain_call: NotRequired[Annotated[AIMessage | None, PrivateStateAttr]]
     direct_return_offered: NotRequired[Annotated[list[str], PrivateStateAttr]]
     direct_return_uncounted: NotRequired[Annotated[list[str], PrivateStateAttr]]
     direct_return_run: NotRequired[Annotated[dict[str, Any], _RunChannel, PrivateStateAttr]]

@@ -92,8 +92,12 @@ def _witnessed(
             is_sent = copy is not None and _is_sent(receipt, copied.get(call["id"]), copy)
             yield replace(receipt, fate=fate, original=original, is_withheld=not is_sent)
 
+    def witnessed(exchange: Exchange, copy: Exchange | None) -> Exchange:
+        as_sent = copy.message if copy else None
+        return replace(exchange, receipts=tuple(receipts(exchange, copy)), as_sent=as_sent)
+
     copies = _copies(found, request.messages)
-    return [replace(e, receipts=tuple(receipts(e, copies.get(n)))) for n, e in enumerate(found)]
+    return [witnessed(exchange, copies.get(n)) for n, exchange in enumerate(found)]
 
 
 def _copies(exchanges: Sequence[Exchange], sent: Sequence[BaseMessage]) -> dict[int, Exchange]:

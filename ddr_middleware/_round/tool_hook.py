@@ -28,6 +28,7 @@ from ddr_middleware._round.notes import run_notes
 from ddr_middleware._stored import (
     BAD_CHAIN,
     CHAIN_KEY,
+    CLASHED,
     PLACEHOLDER_REFUSAL,
     RAN_FOR_KEY,
     RAN_KEY,
@@ -37,6 +38,7 @@ from ddr_middleware._stored import (
     UNOFFERED_KEY,
     follow_up_of,
     given_arguments,
+    is_made,
     origin,
     own_result,
     run_marker,
@@ -71,7 +73,8 @@ async def run_call(
         else:
             stand_in = partial(_stand_in, options=options, mode=mode, strip=strip)
             running = mode.result(handler(_upstream.with_stand_in(request, "tool", stand_in)))
-        return cast("ToolResult", await running)
+        result: ToolResult = await running
+        return _error(CLASHED, request) if _clashes(result, request) else result
     except GraphBubbleUp:
         raise
     except Exception as error:
@@ -135,9 +138,23 @@ def _refusal(request: ToolCallRequest, options: Options) -> ToolMessage | None:
         found = filter(_is_placeholder, texts)
         if not all(_is_meant_literally(text, request) for text in found):
             problem = PLACEHOLDER_REFUSAL
-    if not problem:
-        return None
-    return ToolMessage(problem, tool_call_id=call["id"], name=call["name"], status="error")
+    return _error(problem, request) if problem else None
+
+
+def _clashes(result: ToolResult, request: ToolCallRequest) -> bool:
+    """Whether another lookup that we made beside this one has written the same key of the state."""
+    update = result.update if isinstance(result, Command) else None
+    if not (isinstance(update, dict) and (asking := _asking_message(request)) and is_made(asking)):
+        return False
+    config, call_id = request.runtime.config, request.tool_call["id"]
+    writers = run_notes(config).writers
+    keys = (k for k in sorted(update) if k != "messages" and _upstream.takes_one_value(k, config))
+    return any(writers.setdefault((asking.id, key), call_id) != call_id for key in keys)
+
+
+def _error(text: str, request: ToolCallRequest) -> ToolMessage:
+    call = request.tool_call
+    return ToolMessage(text, tool_call_id=call["id"], name=call["name"], status="error")
 
 
 def _is_placeholder(text: str) -> bool:

@@ -8,6 +8,7 @@ from langchain.agents.middleware import (
     ShellToolMiddleware,
     SummarizationMiddleware,
     TodoListMiddleware,
+    ToolRetryMiddleware,
     ToolSearchMiddleware,
     after_model,
     before_model,
@@ -191,3 +192,17 @@ def test_an_output_that_the_shell_cut_short_is_not_shown(run, tmp_path):
     shell = ShellToolMiddleware(tmp_path, execution_policy=policy)
     agent, _ = build([call("shell", command="seq 9"), SIGNAL], before=[shell])
     assert why_declined(run(agent)) == "stand_in"
+
+
+@pytest.mark.parametrize("side", ["before", "after"])
+def test_a_tools_stop_iteration_reaches_a_retry_as_it_is(side):
+    stock = iter([[], ["In stock."]])
+
+    @tool
+    def first_match():
+        """Find an item."""
+        return next(iter(next(stock)))
+
+    retry = ToolRetryMiddleware(retry_on=(StopIteration,), initial_delay=0)
+    agent, _ = build([call("first_match"), SIGNAL], tools=[first_match], **{side: [retry]})
+    assert direct_answer(agent.invoke({"messages": "Go"})) == "In stock."

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import types
+from functools import partial
 
 import pytest
 from langchain.agents.middleware import SummarizationMiddleware, ToolCallLimitMiddleware
@@ -11,6 +12,7 @@ from langgraph.pregel import _algo
 
 from ddr_middleware import _upstream
 from ddr_middleware.testing import ScriptedChatModel, call, chain
+from tests.core.round import test_shared_state
 from tests.support.agents import (
     THREAD,
     AroundTools,
@@ -113,3 +115,13 @@ def test_without_the_early_write_a_chain_that_a_summary_cut_is_still_reported(ru
     agent, model = chained(chain(says("a"), says("b")), before=[summary])
     assert went_to_model(run(agent))
     assert told(model).startswith("Step 1, echo:\na")
+
+
+def test_without_the_states_channels_only_one_follow_up_writes_a_key(run, monkeypatch):
+    monkeypatch.setattr(_algo, "partial", lambda *bound, **named: _opaque(partial(*bound, **named)))
+    agent, _ = shop(FIND, tools=[test_shared_state.get_order], state_schema=test_shared_state.All)
+    assert run(agent)["opened"] in (["A"], ["B"])
+
+
+def _opaque(function):
+    return lambda *args, **kwargs: function(*args, **kwargs)

@@ -1,6 +1,7 @@
 """Beside LangChain's middleware, a chain goes on correctly, or stops and tells the model."""
 
 import itertools
+import json
 
 import pytest
 from langchain.agents.middleware import (
@@ -24,6 +25,7 @@ from ddr_middleware.testing import ScriptedChatModel, call, chain
 from tests.support.agents import (
     SIGNAL,
     THREAD,
+    AroundModel,
     chained,
     direct_answer,
     echo,
@@ -183,3 +185,18 @@ def test_a_step_that_a_guardrail_removes_is_not_made_again(run, tools, paid):
     agent, model = chained(PAYMENT, tools=tools, before=[no_payments])
     assert (went_to_model(run(agent, "Go", {"recursion_limit": 30})), paid) == (True, [])
     assert "Not run: step 2 (pay)" in told(model)
+
+
+def test_a_chains_call_that_a_summary_took_comes_back_as_masked(run):
+    def masked(message):
+        calls = json.dumps(getattr(message, "tool_calls", [])).replace("ann@example.org", "<EMAIL>")
+        return message.model_copy(update={"tool_calls": json.loads(calls)})
+
+    masker = AroundModel(lambda r: r.override(messages=list(map(masked, r.messages))))
+    summary = SummarizationMiddleware(
+        ScriptedChatModel(["A summary."]), trigger=("messages", 5), keep=("messages", 2)
+    )
+    agent, model = chained(chain(says("a"), says("ann@example.org")), before=[summary, masker])
+    run(agent)
+    assert told(model).startswith("Step 1, echo:\na\n\nNot run: step 2 (echo).")
+    assert "ann@" not in repr(model.requests[-1].messages)
