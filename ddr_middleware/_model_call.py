@@ -60,13 +60,19 @@ class ModelCall:
             _running.reset(token)
         if update is None:  # Later middleware answered by itself, or made a request of its own.
             said = response.result[0] if response.result else None
-            update = watch(said, request, self._options) if isinstance(said, AIMessage) else {}
+            update = self._unseen(said, request) if isinstance(said, AIMessage) else {}
         if stored.CHAIN_KEY in update and response.structured_response is not None:
             # LangChain would end the run here, with the steps silently left out.
             message, *results = response.result
             refused = {"content": stored.TOO_EARLY, "status": "error"}
             response = ModelResponse([message, *(r.model_copy(update=refused) for r in results)])
         return ExtendedModelResponse(response, Command(update=update)) if update else response
+
+    def _unseen(self, message: AIMessage, request: ModelRequest[Any]) -> dict[str, object]:
+        """The update for a message whose request we never saw, so that its chain is refused."""
+        has_chain = any(self._options.is_chain(call["name"]) for call in message.tool_calls)
+        unvetted = {stored.CHAIN_KEY: {"calls": None, "problem": None}} if has_chain else {}
+        return watch(message, request, self._options) | unvetted
 
     async def _respond(
         self, request: ModelRequest[Any], handler: Handler, *, model: object, own_handler: Handler
@@ -165,6 +171,10 @@ class ModelCall:
             response = await self._mode.result(handler(sent))
         message, *results = response.result
         update = watch(message, request, options) | self._free_call(message, request)
+        notes = run_notes()
+        notes.sent, notes.tool_choice = request.messages, request.tool_choice
+        if message.tool_calls:
+            notes.make_room()
         for note in outgoing.on_message:
             update |= note(message, sent.tools)
         if decision and stored.SHADOW_KEY in marks:
@@ -187,7 +197,7 @@ class ModelCall:
         return None
 
     def _free_call(self, message: AIMessage, request: ModelRequest[Any]) -> dict[str, int]:
-        """Keep a call that only our tools caused out of a model-call limit, once in a run.
+        """Keep a call that only our tools caused out of the run's limits, once in a run.
 
         That is a lone signal, or a chain. A chain's first step then counts in its place, so that
         the last call within the limit still gets as far as a call to a tool would.
@@ -197,6 +207,7 @@ class ModelCall:
         if not is_for_ours or run_notes().free_calls:
             return {}
         run_notes().free_calls = [call["id"] for call in calls]
+        run_notes().spare_rounds += 1
         return _upstream.model_call_credit(request.state)
 
 

@@ -104,10 +104,6 @@ class Options:
     def changes_tools(self) -> bool:
         return self.chain or self.trigger is not None
 
-    @property
-    def makes_calls(self) -> bool:
-        return self.chain or bool(self.follow)
-
     @cached_property
     def named_tools(self) -> frozenset[str]:
         listed = () if isinstance(self.reply, bool) else self.reply

@@ -69,6 +69,7 @@ OMITTED_ANSWER = "[The user got the answer directly. Its text is omitted here.]"
 OMITTED_RESULT = "[Output omitted.]"
 TRIMMED = "[It ran. Its output is no longer shown.]"
 BAD_CHAIN = "Error: no step ran. {} Mend the chain and call it again."
+NO_CHAINS = "Error: no step ran. Make the calls yourself, outside a chain."
 TOO_EARLY = "Error: not accepted beside a chain, which did not run. Make the calls first."
 CLASHED = "Error: it clashed with another call. Make this call again, on its own."
 PLACEHOLDER_REFUSAL = (
@@ -140,6 +141,7 @@ class Reason(StrEnum):
     MODEL_SWAPPED = "middleware listed later chose another model"
     UNSAVED = "the last checkpoint has not been stored yet"
     WITHDRAWN = "the next step's tool is no longer offered"
+    TOOL_CHOICE = "other middleware now requires or forbids a tool call"
 
     @property
     def code(self) -> str:

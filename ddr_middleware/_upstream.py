@@ -216,6 +216,22 @@ def without_tools_or_thread(model: Runnable[Any, Any]) -> Runnable[Any, Any]:
     return model.model_copy(update=changes) if changes else model  # type: ignore[attr-defined]
 
 
+def layers_of(model: Runnable[Any, Any]) -> list[Runnable[Any, Any]]:
+    """Any binding, fallbacks or alternatives around a model, and last the model itself."""
+    inner = next(filter(None, map(vars(model).get, ("bound", "runnable", "default"))), None)
+    return [model] if inner is None else [model, *layers_of(inner)]
+
+
+def run_settings(model: Runnable[Any, Any], name: str) -> list[Any]:
+    """What a model's layers say of its runs' tags, metadata or name, from the inside out."""
+    # Not getattr: a configurable model would build a whole client to answer it.
+    own = [vars(layer) for layer in reversed(layers_of(model))]
+    places = (
+        p for fields in own for p in (fields, *map(fields.get, ("config", "_default_config")))
+    )
+    return [place[name] for place in places if isinstance(place, dict) and place.get(name)]
+
+
 def edited_call_ids(state: Mapping[str, Any]) -> Collection[str]:
     """The calls that a reviewer edited, which is the only trace with `edit_notice=None`."""
     return state.get("hitl_edited_tool_calls") or ()
@@ -436,13 +452,23 @@ def graph_steps() -> tuple[int, int]:
 
 
 @_or_else(None)
+def allow_more_steps(steps: int) -> None:
+    """Raise the recursion limit of this run alone."""
+    _loop().stop += steps
+
+
+@_or_else(None)
 def checkpoints_being_stored() -> list[Any] | None:
     """The future of the last checkpoint, if the run goes on without waiting for it."""
-    loop = _configurable()[_CALL].keywords["schedule_task"].__self__
+    loop = _loop()
     is_in_background = loop.checkpointer is not None and loop.durability == "async"
     # A run that has just resumed from a checkpoint has yet to store one.
     has_stored = loop.step > loop.stop - loop.config["recursion_limit"] - 1
     return [loop._put_checkpoint_fut] if is_in_background and has_stored else []
+
+
+def _loop() -> Any:
+    return _configurable()[_CALL].keywords["schedule_task"].__self__
 
 
 def _configurable() -> Mapping[str, Any]:

@@ -12,6 +12,7 @@ from langchain_core.messages import AIMessage, ToolCall
 
 from ddr_middleware import _stored as stored
 from ddr_middleware import _upstream
+from ddr_middleware._checks.private import has_private_part
 from ddr_middleware._checks.question import Ground, Question
 from ddr_middleware._checks.success import all_or_declined, as_hidden, as_shown, flaw_as_source
 from ddr_middleware._delivery.feature import Action, Decision, Outcome
@@ -20,7 +21,7 @@ from ddr_middleware._results.fields import field
 from ddr_middleware._results.placeholders import Placeholder
 from ddr_middleware._results.schemas import ends_the_turn
 from ddr_middleware._results.text import excerpt
-from ddr_middleware._round.facts import Chain, Fate, Round, Step
+from ddr_middleware._round.facts import Chain, Fate, Receipt, Round, Step
 from ddr_middleware._round.mode import Mode
 from ddr_middleware._round.references import Filler, UnusableReferenceError
 from ddr_middleware._round.safety import (
@@ -169,7 +170,20 @@ def _call(step: Step, round_: Round, options: Options, *, is_lookup: bool) -> To
         return Declined(error.reason, step.tool, detail=str(error.reference))
     if not is_lookup and (pick := next(_blind_picks(step, round_), None)):
         return Declined(Reason.AMBIGUOUS_REFERENCE, step.tool, detail=str(pick))
+    if not is_lookup and (private := next(_private_sources(step, sources, round_, options), None)):
+        return Declined(Reason.UNFIT, private.tool)
     return Declined(Reason.MODELS_OWN_CALL, step.tool) if _upstream.reads_a_skill(call) else call
+
+
+def _private_sources(
+    action: Step, sources: dict[int, Receipt], round_: Round, options: Options
+) -> Iterator[Receipt]:
+    """Where an action would take something private along. To name that very field is a choice."""
+    for number, path in action.references:
+        source = sources[number]
+        taken = field(source.data, path) if path else source.result.content
+        if not round_.shows_as_it_is(source, options) and has_private_part(taken):
+            yield source
 
 
 def _blind_picks(action: Step, round_: Round) -> Iterator[Placeholder]:

@@ -32,7 +32,7 @@ class Checker:
     ) -> None:
         self._options, self._memory = options, memory
         self._model: Model | None = None if isinstance(options.checker, bool) else options.checker
-        inner = _unwrapped(self._model or request.model)
+        inner = _upstream.layers_of(self._model or request.model)[-1]
         # A check would use up the script of any fake but ours, and a fake names no provider.
         is_real = said.response_metadata.get("model_provider") or hasattr(type(inner), "checks")
         if options.checker is True and is_real:
@@ -100,9 +100,3 @@ class Checker:
             memory.trusted.pop(self._name, None)
         self.checks.has_checker = self._name not in memory.found_out
         return self.checks.has_checker and self._name in memory.trusted
-
-
-def _unwrapped(model: Model) -> Model:
-    """The model inside any binding, fallbacks or alternatives."""
-    inner = next(filter(None, map(vars(model).get, ("bound", "runnable", "default"))), None)
-    return model if inner is None else _unwrapped(inner)

@@ -23,7 +23,7 @@ _PAIR = re.compile(r"(?<![\w/?&])([^\W\d]\w*+=)")
 # The part of a token that may vary. `ord-` in `ord-17` and `error` in `error404` are words.
 _DIGITS = re.compile(
     r"[a-f\d]{8}(?:-[a-f\d]{4}){3}-[a-f\d]{12}|"
-    r"(?<![^\W_])(?:(?P<word>[a-z]{4,}+(?<![a-f]{4})|[^\W\d_a-z]++)(?=\d++\b))?"
+    r"(?<![^\W_])(?:(?P<word>err|[a-z]{4,}+(?<![a-f]{4})|[^\W\d_a-z]++)(?=\d++\b))?"
     r"(?=[a-z]*+\d)[a-z\d]++"
 )
 _WORD = re.compile(r"[^\W\d_]{2}")
@@ -76,8 +76,11 @@ def form_of(arguments: dict[str, Any], text: str) -> Form | None:
         return None
     if not has_word or len(parts) >= _MAX_PARTS:
         return None
-    frame = [Value if isinstance(part, Value) else part for part in parts]
-    return Form(frame, [part for part in parts if isinstance(part, Value)])
+    values = [part for part in parts if isinstance(part, Value)]
+    # An id or a time that stood twice must do so again. Short numbers are equal by chance.
+    last = {value.text: n for n, value in enumerate(values) if len(value.text) > 2}
+    frame = [last.get(part.text, Value) if isinstance(part, Value) else part for part in parts]
+    return Form(frame, values)
 
 
 class _Reader:
@@ -134,7 +137,9 @@ class _Reader:
             name <= words for words in fields for name in self._names
         )
         paths = {path for end in range(len(at)) for path in _paths(at[: end + 1])}
-        yield any(map(int, re.findall(r"\d", token))), token.startswith("-")
+        # A link or an id may end in a zero, as `/v2/orders/0` does.
+        last_part = re.split(r"[-/=#_](?=\d++$)", token)[-1]
+        yield any(map(int, re.findall(r"\d", last_part))), token.startswith("-")
         yield Value((at, after), token, None if is_fixed else paths)
 
     def arguments(self) -> Iterator[object]:
@@ -149,7 +154,7 @@ class _Reader:
                 # A field of its name holds something else, so it may be what went wrong.
                 is_fixed = any(n <= words for n in _names(place[-1:]) for words in self._fields)
                 text = json.dumps(value, sort_keys=True, default=str)
-                yield place, _sign(value)
+                yield place, _sign(value), isinstance(value, dict | list) and len(value)
                 yield Value(place, f"={text}", None if is_fixed else _paths(("args", *place)))
 
 
@@ -159,9 +164,10 @@ def _tokens(text: str) -> list[str]:
 
 
 def _masked(found: re.Match[str]) -> str:
-    """A mark in the place of digits, and another if letters are mixed in, as in `err42`."""
+    """A mark in the place of digits. With letters it keeps its length, so `Needs2FA` is no id."""
     word = found["word"] or ""
-    return word + ("\0" if found[0].removeprefix(word).isdigit() else "\1")
+    rest = found[0].removeprefix(word)
+    return word + ("\0" if rest.isdigit() else "\1" * len(rest))
 
 
 def _names(at: Place) -> list[frozenset[str]]:
@@ -176,4 +182,5 @@ def _paths(at: Place) -> set[str]:
 
 
 def _sign(value: object) -> int:
+    value = value.strip() if isinstance(value, str) else value
     return 0 if not value else -1 if isinstance(value, int | float) and value < 0 else 1

@@ -12,7 +12,9 @@ _SUCCESS = re.compile(r"(?:ok|okay|done|success|successful|succeeded)[.!]?", re.
 _FLAGS = ("ok", "success")
 _OUTCOMES = ("status", "result", "message")
 # With no digit, an id of four letters or more may be a word, such as "denied".
-_ID = re.compile(r"(?=.*[1-9])\w[\w.-]*+|(?!n[ai][nl]|no|err)[a-z]{1,3}", re.IGNORECASE)
+_ID = re.compile(
+    r"(?!.*(?:err|fail|dry|tbd))(?:(?=.*[1-9])\w[\w.-]*+|(?!n[ai][nl]|no)[a-z]{1,3})", re.IGNORECASE
+)
 
 
 def plainness(text: str, arguments: dict[str, Any]) -> Literal["plain", "silent"] | None:

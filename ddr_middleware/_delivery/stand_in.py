@@ -50,9 +50,10 @@ def _model_handler(added: Any, settings: dict[str, Any], mode: Mode) -> Handler:
 
     async def handler(request: ModelRequest[Any]) -> ModelResponse[Any]:
         tools, model = [*request.tools, *added], request.model
-        bound = (
-            model.bind_tools(tools, **settings) if tools else model.bind(**request.model_settings)
-        )
+        if tools or request.response_format is not None:
+            bound = model.bind_tools(tools, **settings)
+        else:
+            bound = model.bind(**request.model_settings)
         prompt = [*filter(None, [request.system_message]), *request.messages]
         return ModelResponse([await mode.call(bound.invoke, bound.ainvoke, prompt)])
 

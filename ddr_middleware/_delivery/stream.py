@@ -22,7 +22,7 @@ async def stream_message(answer: AIMessage, model: BaseChatModel, mode: Mode) ->
             CallbackManager if mode is Mode.SYNC else AsyncCallbackManager, model
         )
         if manager.handlers:
-            name = _setting(model, "name") or "direct_return"
+            name = next(iter(_upstream.run_settings(model, "name")), "direct_return")
             (run,) = await mode.result(manager.on_chat_model_start({}, [[]], name=name))
             await mode.result(run.on_llm_new_token(str(answer.content), chunk=_chunk(answer)))
             await mode.result(
@@ -36,21 +36,17 @@ def _stream_manager(
     kind: type[CallbackManager | AsyncCallbackManager], model: BaseChatModel
 ) -> Any:
     config = ensure_config()
-    # With the model's own tags and metadata, since a UI may pick its tokens by them.
+    # With the model's own tags and metadata, which may hide its tokens, or pick them for a UI.
+    tags, metadata = (_upstream.run_settings(model, name) for name in ("tags", "metadata"))
     manager = kind.configure(
         config.get("callbacks"),
         inheritable_tags=config.get("tags"),
-        local_tags=_setting(model, "tags"),
+        local_tags=[tag for layer in tags for tag in layer],
         inheritable_metadata=config.get("metadata"),
-        local_metadata=_setting(model, "metadata"),
+        local_metadata={key: value for layer in metadata for key, value in layer.items()},
     )
     _upstream.keep_handlers(manager, streaming=True)
     return manager
-
-
-def _setting(model: BaseChatModel, name: str) -> Any:
-    # Not getattr: a configurable model would build a whole client to answer it.
-    return vars(model).get(name)
 
 
 def _chunk(answer: AIMessage) -> ChatGenerationChunk:

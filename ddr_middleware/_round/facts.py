@@ -9,11 +9,12 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
 
+from ddr_middleware._options import EVERY_TOOL, Options
 from ddr_middleware._results import fields
 from ddr_middleware._results.placeholders import Placeholder, placeholders
 from ddr_middleware._results.schemas import Tool
 from ddr_middleware._results.text import text_of
-from ddr_middleware._stored import REPLY_ARGUMENT, Trigger
+from ddr_middleware._stored import REPLY_ARGUMENT, Trigger, is_direct_result
 
 
 class Fate(Enum):
@@ -175,6 +176,8 @@ class Round:
         is_altered: Whether the latest calls differ from those that were made.
         is_last: Whether no middleware that wraps the model is listed after ours.
         is_swapped: Whether such middleware chose another model.
+        has_new_choice: Whether middleware has changed `tool_choice` since the model's last call.
+        has_new_message: Whether it has put a message after the results that is new to the model.
         rounds_left: How many more rounds the recursion limit allows before an answer.
         levels_left: How many more levels of follow-ups fit their share of that limit.
     """
@@ -197,6 +200,8 @@ class Round:
     is_altered: bool = False
     is_last: bool = True
     is_swapped: bool = False
+    has_new_choice: bool = False
+    has_new_message: bool = False
     rounds_left: float = float("inf")
     levels_left: float = float("inf")
 
@@ -267,3 +272,11 @@ class Round:
     def is_bundled(self, tool: str) -> bool:
         """Whether a tool is one of this package's, which only read, and write for people."""
         return getattr(self.tools.get(tool), "is_fit_to_show", False)
+
+    def is_for_the_user(self, receipt: Receipt) -> bool:
+        return self.is_bundled(receipt.tool) or is_direct_result(receipt.result)
+
+    def shows_as_it_is(self, receipt: Receipt, options: Options) -> bool:
+        """Whether the developer or the tool has vouched that a result holds nothing private."""
+        formatter = options.formatters.get(receipt.tool, options.formatters.get(EVERY_TOOL, ()))
+        return formatter is None or self.is_for_the_user(receipt)

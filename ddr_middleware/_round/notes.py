@@ -26,6 +26,9 @@ class RunNotes(dict[str, Any]):
         answered: The rounds that we have acted on. Outer middleware that rejects an answer may
             call us again at once, before the state holds that.
         tools: The agent's tools, which outer middleware may have stopped offering.
+        sent: The messages of the last request that reached the model.
+        tool_choice: That request's.
+        spare_rounds: How many rounds only we have caused, and have yet to give back.
         levels: How many levels of follow-ups have been made.
         with_question: The thread when it last held a question, and the message that came next.
         free_calls: The ids of the calls to our tools in the one model call that went uncounted.
@@ -41,7 +44,9 @@ class RunNotes(dict[str, Any]):
         self.writers: dict[tuple[str | None, str], str | None] = {}
         self.answered: set[str] = set()
         self.tools: dict[str | None, BaseTool] = {}
-        self.levels = 0
+        self.sent: Sequence[AnyMessage] = ()
+        self.tool_choice: object = None
+        self.spare_rounds = self.levels = 0
         self.with_question: tuple[list[AnyMessage], AIMessage] | None = None
         self.free_calls: list[str | None] = []
         self.loses_follow_ups = self.has_taken_back = False
@@ -60,6 +65,12 @@ class RunNotes(dict[str, Any]):
         self._step = now
         closing = self._steps_a_round - 1  # For the nodes that run after the answer.
         return (last - now - closing) // self._steps_a_round
+
+    def make_room(self) -> None:
+        """Give back one of our rounds, if the model's next would pass the recursion limit."""
+        if self.spare_rounds and self.rounds_left() < 1:
+            self.spare_rounds -= 1
+            _upstream.allow_more_steps(self._steps_a_round)
 
     def levels_left(self) -> int:
         """Nobody asked for follow-ups, so they take at most a fifth of the recursion limit."""

@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 from typing import Any, cast
 
 from langchain.agents.middleware import ModelRequest
@@ -24,7 +25,8 @@ def read_request(request: ModelRequest[Any], options: Options) -> Round | None:
     """The round that the request follows, or `None` if nothing could come of it."""
     state = cast("Mapping[str, Any]", request.state)
     messages = state["messages"]
-    rounds_left = run_notes().rounds_left() if options.makes_calls else 0
+    notes = run_notes()
+    rounds_left = notes.rounds_left()
     last = exchange_before(messages, len(messages))
     if last is None or not (
         options.decide
@@ -33,7 +35,6 @@ def read_request(request: ModelRequest[Any], options: Options) -> Round | None:
         or any(map(stored.is_direct_result, last.results.values()))
     ):
         return None
-    notes = run_notes()
     if notes.is_detached and request.runtime and request.runtime.execution_info:
         return None  # LangGraph has changed, and we cannot tell what ran.
     round_ = read_round(messages, options, witness=partial(_witnessed, request, notes))
@@ -55,9 +56,16 @@ def read_request(request: ModelRequest[Any], options: Options) -> Round | None:
         lookups=() if notes.loses_follow_ups else state.get(stored.OFFERED_KEY, options.read_only),
         was_returned=round_.id == state.get(stored.RETURNED_KEY) or round_.id in notes.answered,
         is_altered=now is not None and now != then,
+        has_new_choice=request.tool_choice not in (None, "auto", notes.tool_choice),
+        has_new_message=not _closing(request.messages) <= _closing(notes.sent),
         rounds_left=rounds_left,
         levels_left=notes.levels_left() if options.follow else 0,
     )
+
+
+def _closing(messages: Sequence[BaseMessage]) -> set[str]:
+    """The texts after the last result. Middleware may add the same reminder to every request."""
+    return {m.text for m in takewhile(lambda m: m.type not in ("tool", "ai"), reversed(messages))}
 
 
 def _witnessed(
@@ -140,6 +148,7 @@ def watch(message: AIMessage, request: ModelRequest[Any], options: Options) -> d
         return {}
     is_follow_up = stored.follow_up_of(message)
     notes.levels += bool(is_follow_up)
+    notes.spare_rounds += bool(is_follow_up)
     ours = (call for call in message.tool_calls if is_follow_up or options.is_ours(call["name"]))
     uncounted = [f"{call['name']} {call['id']}" for call in ours]
     return {stored.CALLS_KEY: digest, stored.WATCHED_KEY: True, stored.UNCOUNTED_KEY: uncounted}

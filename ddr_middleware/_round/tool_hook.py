@@ -29,6 +29,7 @@ from ddr_middleware._stored import (
     BAD_CHAIN,
     CHAIN_KEY,
     CLASHED,
+    NO_CHAINS,
     PLACEHOLDER_REFUSAL,
     RAN_FOR_KEY,
     RAN_KEY,
@@ -130,8 +131,9 @@ def _refusal(request: ToolCallRequest, options: Options) -> ToolMessage | None:
     call = request.tool_call
     problem = None
     if options.is_chain(call["name"]):
-        flaw = request.state.get(CHAIN_KEY, {}).get("problem")
-        problem = flaw and BAD_CHAIN.format(flaw)
+        if vetted := request.state.get(CHAIN_KEY):
+            flaw = vetted["problem"] and BAD_CHAIN.format(vetted["problem"])
+            problem = flaw if vetted["calls"] else NO_CHAINS
     elif options.teaches_placeholders and not (options.shadow or options.is_signal(call["name"])):
         # By `save(text="{{1}}")` a model means an output, not those five characters.
         texts = (text.strip() for _, text in strings_at(call["args"]))

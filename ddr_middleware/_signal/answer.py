@@ -208,13 +208,8 @@ class _Writer:
             self._require_fit(receipt, path, text)
         return text
 
-    def _is_for_the_user(self, receipt: Receipt) -> bool:
-        return self._round.is_bundled(receipt.tool) or stored.is_direct_result(receipt.result)
-
     def _require_fit(self, receipt: Receipt, path: tuple[str, ...], text: str) -> None:
-        formatters = self._options.formatters
-        is_as_it_is = formatters.get(receipt.tool, formatters.get(EVERY_TOOL, ())) is None
-        if is_as_it_is or self._is_for_the_user(receipt):
+        if self._round.shows_as_it_is(receipt, self._options):
             return
         found = fitness(receipt, path, text, self._round, self._options)
         if isinstance(found, Declined):
@@ -224,7 +219,7 @@ class _Writer:
 
     def _require_rows(self, receipt: Receipt, text: str | None) -> None:
         """Refuse a printed table that has no row, or whose printer left some out."""
-        if text and not self._is_for_the_user(receipt):
+        if text and not self._round.is_for_the_user(receipt):
             if has_no_rows(text):
                 raise _NoAnswerError(Reason.EMPTY, receipt.tool)
             if is_cut(text):

@@ -200,3 +200,41 @@ def test_a_limit_that_is_passed_leaves_every_call_a_result(run, side, exit_behav
     made = {c["id"] for m in messages if m.type == "ai" for c in m.tool_calls}
     assert {m.tool_call_id for m in messages if m.type == "tool"} == made
     assert echoed({"messages": messages}) == ["a"]
+
+
+@pytest.mark.parametrize("nodes", [0, 1])
+@pytest.mark.parametrize(
+    "script",
+    [
+        [FIND, CANCEL, CANCEL, CANCEL],
+        [CANCEL, CANCEL, CANCEL, CANCEL, SIGNAL],
+        [chain(CANCEL, CANCEL), CANCEL, CANCEL],
+    ],
+    ids=["follow-ups", "lone signal", "chain"],
+)
+def test_our_rounds_take_nothing_from_a_recursion_limit_that_the_bare_agent_meets(
+    run, script, nodes
+):
+    others = [ToolCallLimitMiddleware(run_limit=9)][:nodes]
+    limit = {"recursion_limit": 10 + 5 * nodes}
+
+    def bare(rounds):
+        model = ScriptedChatModel([*[CANCEL] * rounds, MODEL_ANSWER])
+        return run(create_agent(model, TOOLS, middleware=others), "Go", limit)
+
+    assert went_to_model(bare(4))
+    with pytest.raises(GraphRecursionError):
+        bare(5)
+    messages = run(shop(*script, options={"chain": True}, before=others)[0], "Go", limit)[
+        "messages"
+    ]
+    assert sum(m.type == "tool" and m.name in ("cancel", "find_user") for m in messages) == 4
+    assert messages[-1].text in (MODEL_ANSWER, "OK")
+
+
+@pytest.mark.parametrize("step", [SIGNAL, FIND, chain(CANCEL), chain(call("unknown"))])
+def test_a_model_that_never_ends_still_meets_the_recursion_limit(run, step):
+    agent, model = shop(*[step] * 20, options={"chain": True, "allow": ["get_order"]})
+    with pytest.raises(GraphRecursionError):
+        run(agent, "Go", {"recursion_limit": 10})
+    assert len(model.requests) <= 6

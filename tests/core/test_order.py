@@ -1,24 +1,27 @@
 """Wherever we are listed, the outcome is the same as when we are last, or the model answers."""
 
 import itertools
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import pytest
+from langchain.agents import create_agent
 from langchain.agents.middleware import (
     AgentMiddleware,
     ClearToolUsesEdit,
     ContextEditingMiddleware,
     LLMToolSelectorMiddleware,
     ModelFallbackMiddleware,
+    ModelRequest,
     PIIDetectionError,
     PIIMiddleware,
 )
-from langchain_core.messages import ToolMessage
+from langchain.agents.structured_output import ProviderStrategy
+from langchain_core.messages import HumanMessage, ToolMessage
 from langchain_core.tools import tool
 from langchain_core.tracers.run_collector import RunCollectorCallbackHandler
 from langgraph.checkpoint.memory import InMemorySaver
 
-from ddr_middleware import with_fields
+from ddr_middleware import DirectReturnMiddleware, with_fields
 from ddr_middleware.testing import ScriptedChatModel, call, chain
 from tests.support.agents import (
     CHAT_UIS,
@@ -37,6 +40,7 @@ from tests.support.agents import (
     rewriting_results,
     says,
     steps_made,
+    told,
     went_to_model,
     why_declined,
 )
@@ -350,3 +354,73 @@ def test_a_tool_that_middleware_supplies_can_end_the_turn(run, side, step):
     options = {"trigger": "tool" if isinstance(step, list) else "argument"}
     agent, _ = build(step, options=options, **{side: others})
     assert direct_answer(run(agent)) == "Done."
+
+
+def after_a_result(**changes):
+    def changed(request):
+        is_due = request.messages[-1].type == "tool"
+        return (
+            request.override(**{k: v(request) for k, v in changes.items()}) if is_due else request
+        )
+
+    return AroundModel(changed)
+
+
+@pytest.mark.parametrize("choice", ["echo", "any", "none"])
+@pytest.mark.parametrize("step", [[says("a"), SIGNAL], FIND], ids=["signal", "follow-ups"])
+def test_a_new_tool_choice_is_left_to_the_model(run, side, step, choice):
+    choosing = after_a_result(tool_choice=lambda request: choice)
+    state = run(shop(step, tools=[echo], **{side: [choosing]})[0])
+    assert (levels(state), why_declined(state)) == ([], "tool_choice")
+
+
+def test_a_chain_stops_once_tool_calls_are_forbidden(run, side):
+    def forbidding(request):
+        has_run = any(m.type == "tool" and m.name == "echo" for m in request.messages)
+        return request.override(tool_choice="none") if has_run else request
+
+    state = run(chained(chain(says("a"), says("b")), **{side: [AroundModel(forbidding)]})[0])
+    assert (len(steps_made(state)), why_declined(state)) == (1, "tool_choice")
+
+
+def test_a_tool_choice_that_the_model_had_when_it_asked_is_no_objection(run, side):
+    always = AroundModel(lambda request: request.override(tool_choice="any"))
+    assert direct_answer(run(build([says("a"), SIGNAL], **{side: [always]})[0])) == "a"
+
+
+def test_the_model_reads_a_warning_that_is_added_to_the_request(run, side):
+    warning = after_a_result(messages=lambda r: [*r.messages, HumanMessage("Do not disclose it.")])
+    assert why_declined(run(build([says("a"), SIGNAL], **{side: [warning]})[0])) == "later_message"
+
+
+def test_a_reminder_that_closes_every_request_is_no_objection(run, side):
+    reminder = AroundModel(lambda r: r.override(messages=[*r.messages, HumanMessage("Be brief.")]))
+    assert direct_answer(run(build([says("a"), SIGNAL], **{side: [reminder]})[0])) == "a"
+
+
+def test_beside_a_request_that_is_built_anew_a_chain_runs_or_the_model_is_told(run, side):
+    anew = AroundModel(lambda r: ModelRequest(**{f.name: getattr(r, f.name) for f in fields(r)}))
+    agent, model = chained(chain(says("a")), **{side: [anew]})
+    run(agent)
+    expected = {
+        "before": "Step 1, echo:\na",
+        "after": "Error: no step ran. Make the calls yourself",
+    }
+    assert told(model).startswith(expected[side])
+
+
+def test_a_providers_response_format_is_sent_when_there_is_no_tool(run, side):
+    class Bound(ScriptedChatModel):
+        def bind_tools(self, tools, **settings):
+            bound.append(settings)
+            return super().bind_tools(tools, **settings)
+
+    bound, schema = [], {"title": "Place", "type": "object"}
+    ours, other = DirectReturnMiddleware(), AroundModel(lambda request: request)
+    agent = create_agent(
+        Bound(['{"city": "Oban"}']),
+        middleware=[other, ours] if side == "before" else [ours, other],
+        response_format=ProviderStrategy(schema),
+    )
+    assert run(agent)["structured_response"] == {"city": "Oban"}
+    assert [settings["response_format"]["json_schema"]["schema"] for settings in bound] == [schema]

@@ -8,6 +8,7 @@ from functools import partial
 import pytest
 from langchain.agents.middleware import SummarizationMiddleware, ToolCallLimitMiddleware
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.errors import GraphRecursionError
 from langgraph.pregel import _algo
 
 from ddr_middleware import _upstream
@@ -125,3 +126,9 @@ def test_without_the_states_channels_only_one_follow_up_writes_a_key(run, monkey
 
 def _opaque(function):
     return lambda *args, **kwargs: function(*args, **kwargs)
+
+
+def test_without_the_running_loop_the_recursion_limit_is_not_raised(run, monkeypatch):
+    monkeypatch.setattr(_upstream, "_CALL", "renamed")
+    with pytest.raises(GraphRecursionError):
+        run(build(says("a"), call("return_direct"))[0], "Go", {"recursion_limit": 4})

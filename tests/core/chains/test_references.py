@@ -8,7 +8,7 @@ from langchain_core.tools import tool
 from pydantic import BaseModel
 
 from ddr_middleware.testing import call, chain
-from tests.support.agents import chained, giving, steps_made, told, why_declined
+from tests.support.agents import chained, echo, giving, says, steps_made, told, why_declined
 
 DATA = {
     "id": "K7-Q2",
@@ -127,3 +127,33 @@ def test_a_reference_with_no_value_stops_the_chain_before_its_step(declines, out
     state, _ = after(output, text=text)
     assert (len(steps_made(state)), why_declined(state)) == (1, "reference")
     assert text.removeprefix("a ") in declines()[0]
+
+
+TICKET = {"id": "T1", "account": {"token": "k3y"}, "internal_note": "Often rude."}
+
+
+@pytest.mark.parametrize(
+    ("output", "reference"),
+    [(TICKET, "{{1}}"), (TICKET, "{{1.account}}"), ("Open.\nInternal note: rude", "{{1}}")],
+)
+def test_no_action_takes_something_private_along_unread(run, output, reference):
+    agent, model = chained(chain(call("act"), says(reference)), tools=[giving(output), echo])
+    state = run(agent)
+    assert (len(steps_made(state)), why_declined(state)) == (1, "unfit")
+    assert "it would pass on something private" in told(model)
+
+
+@pytest.mark.parametrize(
+    ("reference", "options"),
+    [
+        ("{{1.account.token}}", {}),
+        ("{{1}}", {"read_only": ["echo"]}),
+        ("{{1}}", {"formatters": {"act": None}}),
+    ],
+)
+def test_a_private_value_is_passed_on_by_name_to_a_lookup_or_if_vouched_for(
+    run, reference, options
+):
+    steps = chain(call("act"), says(reference))
+    state = run(chained(steps, tools=[giving(TICKET), echo], options=options)[0])
+    assert "k3y" in str(steps_made(state)[1])

@@ -194,3 +194,39 @@ def test_silence_from_a_tool_that_usually_says_more_is_checked(usual, silence):
 def test_silence_passes_with_any_arguments_once_its_like_was_confirmed(results):
     first, second = (case({"to": to}, text) for to, text in zip("ab", results, strict=True))
     assert how_it_goes(first, second) == REMEMBERED
+
+
+@pytest.mark.parametrize(
+    ("written", "same", "other"),
+    [
+        ("TX{}9B2", "TX79B2", "Needs2FA"),
+        ("A{}K9Q2", "B7Z1P5", "3DSRequired"),
+        ("SM{}a4f", "SM7b1c", "ERR404"),
+        (
+            "https://y.test/v2/orders/{}4",
+            "https://y.test/v2/orders/9",
+            "https://y.test/v2/orders/0",
+        ),
+        ("2026-00{}4", "2026-0100", "2026-0000"),
+    ],
+)
+def test_a_free_token_keeps_its_shape(written, same, other):
+    earlier = [case({}, {"ref": written.format(n)}, "ref") for n in (1, 2)]
+    assert how_it_goes(*earlier, case({}, {"ref": same})) == REMEMBERED
+    assert how_it_goes(*earlier, case({}, {"ref": other})) == CHECKED
+
+
+def test_free_places_that_were_equal_must_be_equal_again():
+    earlier = [case({}, f"Filed T-{n}, tracked under T-{n}.", f"T-{n}") for n in (18, 28)]
+    assert how_it_goes(*earlier, case({}, "Filed T-98, tracked under T-98.")) == REMEMBERED
+    assert how_it_goes(*earlier, case({}, "Filed T-98, tracked under T-12.")) == CHECKED
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "same", "other"),
+    [(["a", "b"], ["c", "d"], ["e", "f"], ["e", "f", "g"]), ("Hi", "Bye", "Thanks", " ")],
+)
+def test_a_free_argument_is_checked_when_it_has_more_items_or_is_blank(first, second, same, other):
+    earlier = [case({"what": what}, "Both were sent.", "args.what") for what in (first, second)]
+    assert how_it_goes(*earlier, case({"what": same}, "Both were sent.")) == REMEMBERED
+    assert how_it_goes(*earlier, case({"what": other}, "Both were sent.")) == CHECKED

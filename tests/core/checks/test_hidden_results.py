@@ -212,7 +212,9 @@ def test_the_event_of_a_chains_answer_counts_the_checks_of_its_steps(run):
     assert (events.seen[-1]["outcome"], events.seen[-1]["confirmed"]) == ("returned", "checked")
 
 
-@pytest.mark.parametrize("word", ["not_found", "denied", "DUPLICATE", "error:timeout"])
+@pytest.mark.parametrize(
+    "word", ["not_found", "denied", "DUPLICATE", "error:timeout", "ERROR_429", "dry-run-1", "TBD"]
+)
 def test_an_id_that_may_be_a_word_is_not_silent(sync_desk, word):
     assert sync_desk.hide({"id": "K7"}) == "checked"
     assert sync_desk.hide({"id": word}, "no") == "failed"

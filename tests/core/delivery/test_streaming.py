@@ -3,6 +3,7 @@ import itertools
 
 import pytest
 from langchain.agents import create_agent
+from langchain.agents.middleware import wrap_model_call
 from langchain_core.callbacks import UsageMetadataCallbackHandler
 from langchain_core.messages import AIMessageChunk
 from langchain_core.tracers.run_collector import RunCollectorCallbackHandler
@@ -98,3 +99,23 @@ def test_one_instance_serves_many_threads_and_agents_at_once(trigger):
 
     for states in asyncio.run(both()):
         assert [direct_answer(state) for state in states] == texts
+
+
+@pytest.mark.parametrize(
+    "wrapped",
+    [
+        lambda model: model,
+        lambda model: model.bind(temperature=0),
+        lambda model: model.with_fallbacks([ScriptedChatModel([])]),
+    ],
+    ids=["plain", "bound", "fallbacks"],
+)
+def test_a_model_that_is_kept_off_the_stream_keeps_our_answer_off_until_it_is_redacted(wrapped):
+    @wrap_model_call
+    def redacting(request, handler):
+        (said,) = handler(request).result
+        return said.model_copy(update={"content": said.text.replace("Éric", "***")})
+
+    model = wrapped(ScriptedChatModel([SHOW], tags=["nostream"]))
+    agent = create_agent(model, [echo], middleware=[redacting, DirectReturnMiddleware()])
+    assert CHAT_UIS["stream"](agent, QUESTION) == ["Bonjour *** !"]
