@@ -146,3 +146,19 @@ def test_a_reply_is_not_its_own_source(run, step, options):
 def test_an_identifier_may_have_any_usual_shape(sync_desk, code):
     assert sync_desk.hide("OK", text=f"See {code}.") == "made_up"
     assert sync_desk.hide("OK", args={"code": code}, text=f"See {code}.") == "plain"
+
+
+@pytest.mark.parametrize(
+    "text", ["Invoice 2026-0042", "Ref QT 5512", "Ref INV.5512", "Code XKQZPT", "Your seat is 14c"]
+)
+def test_or_any_shape_if_the_reply_calls_it_one(sync_desk, text):
+    assert sync_desk.hide("OK", text=f"{text}.") == "made_up"
+    assert sync_desk.hide("OK", args={"code": text.replace("T 5", "T-5")}, text=text) == "plain"
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["The invoice is EUR 1200 for 2026-2027.", "Order CANCELLED.", "Ref 5512, seat 2nd row."],
+)
+def test_words_amounts_and_ranges_pass(sync_desk, text):
+    assert sync_desk.hide("OK", text=text) == "plain"
