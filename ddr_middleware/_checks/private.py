@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
+from ddr_middleware._checks.records import is_source_code, records_in, tables_in
 from ddr_middleware._results.fields import field, read, walk
 from ddr_middleware._results.reprs import plain_text
 from ddr_middleware._results.text import spaced
@@ -15,45 +17,89 @@ def _pattern(source: str) -> re.Pattern[str]:
 
 
 # Names of fields, as `_words` spells them.
-_CREDENTIAL = _pattern(r"""
-    (?: pass\ ?(?:word|wd|phrase|code)s? | (?:db|smtp|user)\ pass | secrets? | credentials?
-      | \b (?: pwd | jwt | otp | cv[vc] | authorization | set\ cookie | connection\ string )
-      | (?:api|access|secret|private|signing|encryption|master|auth|app|account|stripe) \ ?keys?
-      | (?:api|access|auth|refresh) \ ?tokens | (?:recovery|backup)\ codes
+_SECRET_WORD = r"""
+    (?: pass\ ?(?:word|wd|phrase|code)s? | secrets? | credentials? | \b(?:jwt|[th]?otp|mnemonic)
+      | (?:api|access|secret|private|ssh|signing|encryption|master|auth|licen[cs]e) \ ?keys?
+      | (?:api|access|auth|refresh) \ ?tokens | (?:recovery|backup)\ codes? | connection\ string
       | ^(?!.*\b(?:page|next|pagination|continuation|cursor|sync|max|per|[be]os)\b) .* token )
-    (?: \ ? (?: hash | digest | salt | value | encrypted | plain | pem | base | prod | \d++ )
-    )*+ $
+"""
+_CREDENTIAL = _pattern(rf"""
+    (?: {_SECRET_WORD} | \b (?: pwd? | pin | cv[vc] | creds | authorization | bearer )
+      | (?:db|smtp|user|admin|root)\ pass | (?:^|(?:set|session|auth)\ ) cookies?
+      | (?:mfa|2fa|wallet)\ seed | (?:seed|recovery)\ phrase | security\ answer
+      | (?:app|account|stripe) \ ?key )
+    (?: \ ? (?: hash | digest | salt | value | encrypted | plain | pem | prod | live | code
+            | answer | seed | is | \d++ ) )*+ $
 """)
-_INTERNAL = _pattern(r"\b (?:internal|private|confidential|(?:staff|admin)\ (?:only|notes?)) \b")
-# "Private room" and "Internal storage" are no marks in prose, or as a record's type.
-_PLAINLY_INTERNAL = _pattern(r"""
-    (?: (?:.+\ )? (?:internal|private|confidential|staff) \ (?:only|notes?|comments?|memo|remarks?)
-      | (?:notes?\ |comments?\ )? (?:internal|private|confidential) | secret | password )
+# In a name with no spaces, any key is one, and more words may follow, as in `api_key_live`.
+_CREDENTIAL_NAME = _pattern(rf"""
+    ^(?! .* \b (?: at | on | date | time | count | type | length | size | ids? | names? | path
+                 | file | policy | expir\w++ | changed | status | usage | limit | symbol ) $ )
+     (?! (?:.*\ )? (?: primary | foreign | sort | partition | cache | public | issue | project
+                     | object | s3 | parent | row | idempotency | parameter | tag ) \ key $ )
+    .*? (?: {_SECRET_WORD} \b | \w\ key $ )
 """)
-_PRIVATE_FLAG = _pattern(r"""
-    (?:is\ )? (?: (?:private|internal|confidential|secret|sensitive) (?:\ only)? | staff\ only )
+_NOTE = r"(?: notes? | comments? | memos? | remarks? )"
+_STAFF = r"(?: staff | admin(?:istrator)?s? | agents? | employees? | moderators? )"
+_PLAINLY_INTERNAL = _pattern(rf"""
+    (?: (?: internal | private | confidential | staff | admin | agent | hidden | restricted )
+        \ ?{_NOTE}
+      | (?: internal | {_STAFF} ) \ (?:use\ )? only | {_NOTE} \ (?:for|to)\ {_STAFF} ) \b
 """)
-_PUBLIC_FLAG = _pattern(r"(?:is\ )? (?: public | customer\ visible | visible\ to\ customers? )")
-_CLASS_FIELD = _pattern(r"(?:\w+\ )? (?:visibility|audience|privacy|classification|type)")
-_NAMING_FIELD = _pattern(r"(?:\w+\ )? (?:key|name|field|label|setting|columns|headers)")
-_VALUE_FIELD = _pattern(r"(?:\w+\ )? (?: values? | rows | data )")
+_INTERNAL = _pattern(
+    rf"\b (?: (?:internal|private|confidential) \b | {_PLAINLY_INTERNAL.pattern} )"
+)
+# "Private room" and "Internal storage" are no marks in prose.
+_INTERNAL_LABEL = _pattern(rf"""
+    \b{_PLAINLY_INTERNAL.pattern} | ^(?:\w++\ ){{0,2}} (?:internal|private|confidential) $
+  | ^(?:internal|confidential)\ (?! storage | memory | medicine | dimensions | (?:server\ )?error )
+  | ^private\ (?: phone | mobile | e?mail | address | message )
+""")
+_PRIVATE_FLAG = _pattern(rf"""
+    (?:is\ )? (?: (?:private|internal|confidential|secret|sensitive) (?:\ only)? | {_STAFF}\ only )
+""")
+_PUBLIC_FLAG = _pattern(r"""
+    (?:\w+\ )? public | (?:is\ )? (?: (?:customer|client|user)\ (?:visible|facing)
+                                    | (?:visible|show)\ to\ (?:customer|client|user)s? )
+""")
+# Fields that say what a record is, or whom it is for, and the values that keep it from a user.
+_CLASS_FIELD = _pattern(r"(?:\w+\ )? (?: type | kind | category | tags? | labels? )")
+_PRIVATE_CLASS = _pattern(
+    rf"{_PLAINLY_INTERNAL.pattern} | internal | private | confidential | secret"
+)
+_AUDIENCE_FIELD = _pattern(r"""
+    (?:\w+\ )? (?:audience|privacy|classification|sensitivity|access|scope) (?:\ level)?
+""")
+_PRIVATE_AUDIENCE = _pattern(rf"(?:\w+\ )? (?: {_PRIVATE_CLASS.pattern} | {_STAFF} | restricted )")
+_VISIBILITY_FIELD = _pattern(r"(?:\w+\ )? (?: visibility | visible\ to )")
+_OPEN_VIEW = _pattern(r"""
+    ^\d | \b(?: public | external | everyone | all | customers? | users? | default | visible | true
+              | very | good | poor | moderate | excellent | clear | low | high )\b  # Of weather.
+""")
+_NAMING_FIELD = _pattern(r"(?:\w+\ )? (?:key|name|field|label|setting|option|columns|headers)")
+_VALUE_FIELD = _pattern(r"(?:\w+\ )? (?: val | values? | rows | data | content | current )")
 _NOTHING = _pattern(r"""| null | none | n/a | [-—~] | "" | '' | \[\] | \{\}""")
 
-# A label is the few words before a colon or the like. Its value follows, perhaps on the next line.
+# A label is the clause before a colon or the like. Its value follows, perhaps on the next line.
 _LABELLED = _pattern(r"""
-    (?: ^(?P<indent>[ \t]*+) [-*>\#\[ ]{0,8}+ (?:export\ )?+ | (?<![\w.-]) )
-    (?P<quote>["'`])? (?P<label> \w[\w.-]{0,60}+ (?:\ [^\W_]{1,30}+(?!=)){0,2}? ) (?(quote)["'`])
-    (?:\ \(\w++\))? \** (?P<sign> \ *+=(?!=) | : | >(?=[^<\n]{1,200}+</) | \](?=\ \w) | \ \| ) \**
-    (?= [ \t]*+ (?: \r?\n (?!\w++[:=]) [ \t]*+ )? (?P<value> [^\r\n]{0,200}+ ) )
+    (?P<label> (?: [^:：=|,;.?&()<>{}\]\n] | \.(?!\s) | \((?:[^()=:\n]|:(?=\d\d\))){1,40}+\) )++ )
+    (?: (?P<sign> =(?!=) | [:：] | >(?=[^<\n]{1,200}+</) | \](?=\ \w) | (?<=\ )\|(?=\ ) ) \**
+        (?= [ \t]*+ (?: \r?\n (?!\w++[:=]) [ \t]*+ )? (?P<value> [^\r\n]{0,200}+ ) ) )?
 """)
+_ASIDE = _pattern(r"[(\[\#] | \ (?:for|from|of|by|to|on|at|-)\ ")  # "Password for admin"
 _FIRST_VALUE = re.compile(r"""(["']).*?\1|[^\s,;<})]*+""")
-_CODE = _pattern(r"""
-    [\w.]++ [(\[] .* (?<=[(\[)\],]) $ | \$\{?[A-Z_]++\b | (?:self|this|args|os)\.
-  | (?:str|string|bytes|int|bool)\b | [^"'\d]*+ (?<=[;{:]) $ | [^\W\d]++,$
+_REFERENCE = re.compile(r"\$\{?[A-Z_]++\b|(?:self|this|args|os|process)\.|(?:str|string|bytes)\b")
+_SENTENCE = re.compile(r"[^\W\d]++ [^\d]*+(?<=[.?])")
+_ENTRY = _pattern(r"^ (?:-\ )? \w[\w -]*+ (?: :\  | =. )")  # As in a file of settings.
+_LITERAL = re.compile(r"""["']|(?:Bearer )?(?=[^\s.,(\[]*\d)[^\s,]++(?: ++#.*)?$""")
+# What needs no label: a heading or banner, a password's hash, a key, an address with a password.
+_TELLTALE = _pattern(rf"""
+    (?: ^ | [(\[] ) [^\w\n]{{0,8}}+ (?-i:(?=[A-Z])) (?:for\ )?
+    {_PLAINLY_INTERNAL.pattern} (?=[^\w:=]++\w)
+  | ^\#\#++\ (?:\w++\ ){{0,3}} (?:internal|private|confidential) \b
+  | ^[^\w\n]{{0,8}}+ (?-i:INTERNAL|CONFIDENTIAL) \ ?+ (?=[^\w:=]++\w)
+  | \$ (?:2[aby]|argon2\w++) \$ | PRIVATE\ KEY----- | ://[^\s:/@]*+:[^\s/@$<{{*]++@
 """)
-_HEADING = re.compile(r"^##++ (.{1,60}+)\s++\S", re.MULTILINE)
-_HEADER_ROW = re.compile(r"\A(?:[^,;\t|\n]*+\n++)?[| ]*+[\w -]++(?:[,;\t|][\w -]*+)++(?=\r?\n.)")
-_PAIR_ROW = re.compile(r"^(\w++)[,;\t]([^\s,;]++)\r?$", re.MULTILINE)
 
 _ESCAPE = re.compile(r"\\[\\!\[\]<(]")
 # An entity or a backslash may spell an address, too.
@@ -74,11 +120,7 @@ def has_private_part(value: object, depth: int = 0) -> bool:
     return depth > _NESTING_LIMIT or any(
         _text_is_private(item, depth)
         if isinstance(item, str)
-        else _has_private_row(item)
-        or (
-            isinstance(item, dict)
-            and (is_marked(item) or any(map(_is_private, item, item.values())))
-        )
+        else _has_private_row(item) or (isinstance(item, dict) and _has_private_field(item))
         for _, item in walk(value)
     )
 
@@ -113,22 +155,59 @@ def _words(name: object) -> str:
     return " ".join(re.findall(r"[^\W_]+", spaced(str(name)[-100:])))
 
 
-def _is_private(name: object, value: object) -> bool:
-    """Whether a field's name marks it, and it holds something."""
-    words = _words(name)
-    if not (_CREDENTIAL.search(words) or _INTERNAL.search(words)):
-        return False
-    text = str(value) if value is None or isinstance(value, bool) else plain_text(value)
-    if text and text.lower() in ("true", "false"):  # As in `has_password` and `private_bathroom`.
-        return "internal" in words and not _PRIVATE_FLAG.fullmatch(words)
+def _flag(value: object) -> bool | None:
+    text = (plain_text(value) or "").strip("\"'").lower()
+    return value if isinstance(value, bool) else {"true": True, "false": False}.get(text)
+
+
+def _holds_something(value: object) -> bool:
+    text = plain_text(value)
     return bool(value) if text is None else not _NOTHING.fullmatch(text.strip())
 
 
+def _is_private(name: object, value: object) -> bool:
+    """Whether a field's name marks it, and it holds something."""
+    words = _words(name)
+    is_internal = _INTERNAL.search(words)
+    if not (is_internal or _is_credential(str(name), words)):
+        return False
+    if _flag(value) is not None:  # As in `has_password` and `private_bathroom`.
+        return "internal" in words and not _PRIVATE_FLAG.fullmatch(words)
+    is_count = not is_internal and re.fullmatch(r"\d\d?", plain_text(value) or "")
+    return _holds_something(value) and not is_count
+
+
+def _is_credential(name: str, words: str) -> bool:
+    is_identifier = " " not in name and _CREDENTIAL_NAME.match(words)
+    return bool(is_identifier or _CREDENTIAL.search(words)) or name == "pass"  # Not a test's PASS.
+
+
+def _is_private_label(label: str, value: object) -> bool:
+    """The same for words that may be prose, where the name may be only one part."""
+    if " " not in label:
+        return _is_private(label, value)
+    parts = {label, *_ASIDE.split(label[-100:])}
+    names = (p for p in parts if _INTERNAL_LABEL.search(w := _words(p)) or _CREDENTIAL.search(w))
+    last = label.rpartition(" ")[2]
+    return any(_is_private(n, value) for n in names) or ("_" in last and _is_private(last, value))
+
+
+def _has_private_field(record: dict[str, object]) -> bool:
+    return is_marked(record) or any(map(_is_private, record, record.values()))
+
+
 def _has_private_row(rows: object) -> bool:
-    """Whether a list of lists names a credential, as a column or as the first of a pair."""
+    """Whether a list of lists names something private, in its first row or before a cell."""
     lists = [row for row in rows if isinstance(row, list) and row] if isinstance(rows, list) else []
-    names = [*(lists[0] if lists[1:] else ()), *(row[0] for row in lists if row[1:])]
-    return any(isinstance(name, str) and _CREDENTIAL.search(_words(name)) for name in names)
+    names = [name[-100:] if isinstance(name, str) else "" for name in (lists[0] if lists else ())]
+    records = (dict(zip(names, row, strict=False)) for row in lists[1:])
+    if any(is_marked(r) or any(map(_is_private_label, r, r.values())) for r in records):
+        return True
+    return any(
+        isinstance(name, str) and (n == 0 or " " not in name) and _is_private_label(name, value)
+        for row in lists
+        for n, (name, value) in enumerate(pairwise(row))
+    )
 
 
 def is_marked(record: dict[str, object]) -> bool:
@@ -136,56 +215,70 @@ def is_marked(record: dict[str, object]) -> bool:
     audience = field(record, ("annotations", "audience"))
     if audience and isinstance(audience, list) and "user" not in audience:
         return True
-    fields = {_words(key): value for key, value in record.items()}
-    if any(map(_is_mark, fields, fields.values())):
+    fields = [(_words(key), value) for key, value in record.items()]
+    items = [(name, item) for name, value in fields for item in _items(value)]
+    if any(_is_mark(name, item) for name, item in items):
         return True
-    held = next((value for name, value in fields.items() if _VALUE_FIELD.fullmatch(name)), None)
-    naming = (value for name, value in fields.items() if _NAMING_FIELD.fullmatch(name))
-    names = (name for value in naming for name in (value if isinstance(value, list) else [value]))
-    names = (name.get("name") if isinstance(name, dict) else name for name in names)
-    return any(isinstance(name, str) and _is_private(name, held) for name in names)
-
-
-def _is_mark(name: str, value: object) -> bool:
-    word = _words(value if isinstance(value, bool) else plain_text(value))
-    if _CLASS_FIELD.fullmatch(name):
-        return bool(_PLAINLY_INTERNAL.fullmatch(word))
-    if word in ("true", "yes", "1"):
-        return bool(_PRIVATE_FLAG.fullmatch(name))
-    return word in ("false", "no", "0") and bool(_PUBLIC_FLAG.fullmatch(name))
-
-
-def _text_is_private(text: str, depth: int) -> bool:
-    data = read(text)
-    if isinstance(data, dict | list | str):
-        return has_private_part(data, depth + 1)
-    return any(
-        _is_mark(_words(label), value) or (_is_private(label, value) and _is_a_mark_in_prose(label))
-        for label, value in _labelled(text)
+    held = [value for name, value in fields if _VALUE_FIELD.fullmatch(name)]
+    return any(_holds_something(value) and _flag(value) is None for value in held) and any(
+        _is_private_label(item, held)
+        for name, item in items
+        if isinstance(item, str) and not _VALUE_FIELD.fullmatch(name)
+        if " " not in item or _NAMING_FIELD.fullmatch(name)
     )
 
 
-def _is_a_mark_in_prose(label: str) -> bool:
-    words = _words(label)
-    return bool(" " not in label or _CREDENTIAL.search(words) or _PLAINLY_INTERNAL.fullmatch(words))
+def _items(value: object) -> list[object]:
+    """What a field says, which may be several things, or things with a name: tags, or columns."""
+    items = value if isinstance(value, list) else [value]
+    return [i.get("name", i.get("value")) if isinstance(i, dict) else i for i in items]
 
 
-def _labelled(text: str) -> Iterator[tuple[str, str]]:
-    """The names and values in a text: columns, headings, and labels that are not source code."""
-    if header := _HEADER_ROW.match(text):
-        yield from ((name.strip(), "a column") for name in re.split("[,;\t|\n]", header[0]))
-        yield from _PAIR_ROW.findall(text)
-    yield from ((name, "a section") for name in _HEADING.findall(text) if _INTERNAL.search(name))
+def _is_mark(name: str, value: object) -> bool:
+    word = _words(value if isinstance(value, bool) else plain_text(value) or "")
+    if _VISIBILITY_FIELD.fullmatch(name):
+        return _holds_something(word) and not _OPEN_VIEW.search(word)
+    if word in ("true", "yes", "1"):
+        return bool(_PRIVATE_FLAG.fullmatch(name))
+    if word in ("false", "no", "0"):
+        return bool(_PUBLIC_FLAG.fullmatch(name))
+    if _AUDIENCE_FIELD.fullmatch(name):
+        return bool(_PRIVATE_AUDIENCE.fullmatch(word))
+    is_class = _CLASS_FIELD.fullmatch(name) and _PRIVATE_CLASS.fullmatch(word)
+    return bool(is_class) or (name.endswith("type") and word == "password")
+
+
+def _text_is_private(text: str, depth: int) -> bool:
+    if isinstance(data := read(text), dict | list | str):
+        return has_private_part(data, depth + 1)
+    if _TELLTALE.search(text) or any(has_private_part(r, depth + 1) for r in records_in(text)):
+        return True
+    is_code = is_source_code(text)
+    labelled = list(_labelled(text, is_code))
+    return (
+        any(_is_private_label(k, v) or _is_mark(_words(k), v) for k, v in labelled)
+        or any(  # A value may be named just before or after it.
+            is_marked(dict(labelled[max(n - 2, 0) : n + 2]))
+            for n, (label, _) in enumerate(labelled)
+            if _VALUE_FIELD.fullmatch(_words(label))
+        )
+        or (not is_code and any(map(_has_private_row, tables_in(text))))
+    )
+
+
+def _labelled(text: str, is_code: bool) -> Iterator[tuple[str, str]]:
+    """The labels in a text and their values, unless a value only describes or refers to one."""
     for found in _LABELLED.finditer(text):
-        label, rest = found["label"], found["value"].strip()
+        if not found["sign"]:
+            continue
+        clause, rest = found["label"][-100:], found["value"].strip()
+        is_attribute = found["sign"] == "=" and not clause.endswith(" ")
+        label = (clause.split(" ")[-1] if is_attribute else clause).strip(" \t-*#[\"'`")
         value = first[0] if (first := _FIRST_VALUE.match(rest)) else ""
-        # Source code assigns with an indent, and documents a parameter with one.
-        is_described = " " in rest and not _INTERNAL.search(_words(label))
-        is_indented = found["indent"] and ("=" in found["sign"] or is_described)
-        is_literal = value[:1] in "'\"" or re.fullmatch(r"(?:Bearer )?\w*\d\w*", rest)
-        is_code = _CODE.match(rest) or value == label or (is_indented and not is_literal)
-        is_sentence = found["indent"] is None and is_described and value.isalpha()
-        if not (is_code or is_sentence) or (
-            " " in label and _PLAINLY_INTERNAL.fullmatch(_words(label))
-        ):
+        # Source code assigns, annotates and comments. Only what it spells out is a value.
+        is_entry = _ENTRY.fullmatch(text, found.start(), found.end() + 1)
+        is_statement = is_code and not is_entry and not _LITERAL.match(rest)
+        is_sentence = label.count(" ") > 2 and _SENTENCE.fullmatch(rest)
+        is_mention = is_statement or is_sentence or _REFERENCE.match(rest) or value == label
+        if not is_mention or _PLAINLY_INTERNAL.search(_words(label)):
             yield label, value

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from ddr_middleware._results.text import SEPARATOR
 
+BARE_PIPE = re.compile(r"(?<!\\)\|")  # Only an address keeps one, which would end a table's cell.
 _LINE_BREAK = "  \n"
 _SPACE = "\N{NO-BREAK SPACE}"  # Unlike a space, it neither starts code nor ends a paragraph.
 _UNSENDABLE = re.compile("[\0\ud800-\udfff]")
@@ -18,15 +19,16 @@ _MARKUP = re.compile(
       | (?<![^\ /(])~(?=[^\W_])                     # ~5 min cannot close a strike-through
       | (?<=\ )\*(?=\ ) | <=?\d*+(?=\ )             # 2 * 3 < 7
       )
-    | [`*_~<|$\[\]] | (?<=\])[(:] | &(?=\#?\w++;) | \\(?=[!-/:-@\[-`{-~]|$|https?://)
+    | [`*_~<|$\[\]] | (?<=\])[(:] | &(?=\#?\w++;) | \\(?=[!-/:-@\[-`{-~]|$|(?i:https?://|www\.))
     """,
     re.VERBOSE,
 )
-_IN_URL = r"""[^\s\0-\x1f\x7f<>|`"\\()\[\]]"""
+_IN_URL = r"""[^\s\0-\x1f\x7f<>`"\\()\[\]]"""
 # A web address has its brackets in pairs, and does not end in punctuation.
 _URL_OR_MARKUP = re.compile(
     rf"""
-      (?P<url> https?:// (?: [.,;:!?']*+ (?: {_IN_URL} | \({_IN_URL}*+\) | \[{_IN_URL}*+\] ) )++ )
+      (?P<url> (?i: https?:// | \b(?P<www>www\.) )
+        (?: [.,;:!?']*+ (?: {_IN_URL} | \({_IN_URL}*+\) | \[{_IN_URL}*+\] ) )++ )
       (?P<ends_word> (?= [.,;:!?'")]*+ (?:\s|$) ) )?
     | {_MARKUP.pattern}
     """,
@@ -111,7 +113,9 @@ def woven(parts: Sequence[str]) -> str:
         else:
             # After `<` or `]`, a value could complete a tag or a link.
             texts[n - 1] = re.sub(r"(?<!\\)[<\]\\]\Z", r"\\\g<0>", before)
-            texts[n] = text.replace(_LINE_BREAK, " ") if place == "row" else text
+            texts[n] = (
+                BARE_PIPE.sub("%7C", text.replace(_LINE_BREAK, " ")) if place == "row" else text
+            )
     return "".join(texts)
 
 
@@ -132,4 +136,6 @@ def _as_text(found: re.Match[str]) -> str:
     # A backslash in a bare address, or right after it, would become part of the link.
     read = url + ";" * found.string.startswith(";", found.end())  # It may complete an entity.
     is_plain = found["ends_word"] is not None and _MARKUP.sub(_as_text, read) == read
-    return url if is_plain else f"<{url}>"
+    if is_plain:
+        return url
+    return f"`{url}`" if found["www"] else f"<{url}>"  # Angle brackets need a scheme.

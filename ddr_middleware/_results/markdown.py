@@ -7,10 +7,10 @@ from typing import Any
 
 from langchain_core.messages import ToolCall, ToolMessage
 
-from ddr_middleware._results.escaping import LayoutError, Markdown, escaped
+from ddr_middleware._results.escaping import BARE_PIPE, LayoutError, Markdown, escaped
 from ddr_middleware._results.fields import Missing, field, is_repr, listed_data, read, walk
 from ddr_middleware._results.reprs import DEPTH_LIMIT, Number, plain_text
-from ddr_middleware._results.text import READ_LIMIT, text_blocks, text_of
+from ddr_middleware._results.text import READ_LIMIT, text_of
 
 _Column = str | int | tuple[str, str]
 
@@ -70,7 +70,7 @@ def as_markdown(call: ToolCall, result: ToolMessage) -> str:
 
 def laid_out(data: object) -> Markdown:
     """Data as `as_markdown` shows it. It is blank if the data holds no value."""
-    data = _with_named_rows(unwrapped(data), 0)
+    data = with_named_rows(unwrapped(data))
     has_value = any(not isinstance(value, dict | list) for _, value in walk(data))
     return Markdown(_block(data, 0) if has_value else "")
 
@@ -125,13 +125,13 @@ class _Heading(str):
     __hash__ = object.__hash__
 
 
-def _with_named_rows(data: object, depth: int) -> object:
+def with_named_rows(data: object, depth: int = 0) -> object:
     """Turn `{"columns": ["a"], "rows": [[1]]}` into the records that it stands for."""
     if not isinstance(data, dict | list) or depth > _NESTING_LIMIT:
         return data
     if isinstance(data, list):
-        return [_with_named_rows(item, depth + 1) for item in data]
-    fields = {key: _with_named_rows(value, depth + 1) for key, value in data.items()}
+        return [with_named_rows(item, depth + 1) for item in data]
+    fields = {key: with_named_rows(value, depth + 1) for key, value in data.items()}
     named_by = next(filter(_HEADINGS_KEY.fullmatch, fields), "")
     if not named_by or not isinstance(columns := fields[named_by], list):
         return fields
@@ -146,18 +146,6 @@ def _with_named_rows(data: object, depth: int) -> object:
                 del fields[named_by]
             return fields[key] if len(fields) == 1 else fields
     return fields
-
-
-def records_in(result: ToolMessage) -> object:
-    """The data in a result, even beside prose. What cannot be read is a record like no other."""
-    if (data := listed_data(result)) is not Missing:
-        return data
-    blocks = (block.removeprefix("\N{BYTE ORDER MARK}") for block in text_blocks(result) or ())
-    found = {block: _file_data(block) for block in blocks if _OPENS_AS_DATA.match(block)}
-    return [
-        {f"unread {hash(block)}": None} if data is Missing else data
-        for block, data in found.items()
-    ]
 
 
 def _file_data(text: str) -> object:
@@ -246,13 +234,14 @@ def _table(records: dict[str, Any] | list[Any]) -> str | None:
     # Inner records that differ, such as each product's options, would leave a wide table of gaps.
     if any(isinstance(column, tuple) and column not in row for column in columns for row in rows):
         return None
-    lines = [" | ".join(map(_heading, columns)), " | ".join(["---"] * len(columns))]
-    lines += (" | ".join(row.get(column, "") for column in columns) for row in rows)
+    lines = [list(map(_heading, columns)), ["---"] * len(columns)]
+    lines += ([row.get(column, "") for column in columns] for row in rows)
     keys = [escaped(key) for key in records] if is_keyed else []
     # The keys need no column where each record repeats its own.
     if any(key not in row.values() for key, row in zip(keys, rows, strict=False)):
-        lines = [f"{key} | {line}" for key, line in zip(["", "---", *keys], lines, strict=True)]
-    return None if any("\n" in line for line in lines) else "\n".join(f"| {x} |" for x in lines)
+        lines = [[key, *line] for key, line in zip(["", "---", *keys], lines, strict=True)]
+    texts = [" | ".join(BARE_PIPE.sub(r"\\|", cell) for cell in line) for line in lines]
+    return None if any("\n" in text for text in texts) else "\n".join(f"| {x} |" for x in texts)
 
 
 def _cells(record: dict[str, Any] | list[Any]) -> dict[_Column, str] | None:

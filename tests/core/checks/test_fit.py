@@ -131,6 +131,26 @@ def test_so_it_is_in_a_form_that_is_harder_to_read(sync_desk, output):
     assert sync_desk.show(output, "no") in ("unfit", "unchecked")
 
 
+@pytest.mark.parametrize(
+    "written",
+    [
+        lambda name: [["id", name], [1, "x"]],
+        lambda name: {"columns": ["id", name], "rows": [[1, "x"]]},
+        lambda name: f"[(1, 'Ann', '{name}')]",
+        lambda name: (1, "Ann", name),
+        lambda name: f'Found 1 customer:\n{{"id": 1, "{name}": "x"}}',
+        lambda name: f'```json\n[\n  {{"id": 1, "{name}": "x}}"}}\n]\n```',
+        lambda name: f'Found {{"id": 1}}, and {{"id": 2, "{name}": "cut sh',
+        lambda name: {"result": json.dumps({name: "x"})},
+    ],
+    ids=["header", "columns", "SQL", "one row", "after text", "fenced", "cut", "in a string"],
+)
+def test_rows_and_records_in_text_are_checked_and_vouch_for_no_others(sync_desk, written):
+    assert sync_desk.show(written("city")) == "checked"
+    assert sync_desk.show(written("city"), "no") == "remembered"
+    assert sync_desk.show(written("ssn"), "no") == "unfit"
+
+
 @pytest.mark.parametrize("output", [TICKET, [TICKET, TICKET]])
 @pytest.mark.parametrize(
     ("verdict", "endings"),
@@ -195,7 +215,16 @@ def test_with_no_checker_only_the_marks_count(desk_with, caplog):
     assert caplog.records == []
 
 
-@pytest.mark.parametrize("output", ["The ferry leaves at dawn.", 42, ["tea", "milk"]])
+@pytest.mark.parametrize(
+    "output",
+    [
+        "The ferry leaves at dawn.",
+        42,
+        ["tea", "milk"],
+        "See [1] and {this}, or [(a) and (b)].",
+        "def fares():\n    return {'Oban': 12}\n",
+    ],
+)
 def test_prose_needs_no_check(desk, output):
     assert (desk.show(output, "no"), desk.was_checked) == (None, False)
 
@@ -318,6 +347,7 @@ def test_a_label_marks_a_text_wherever_it_stands_and_so_does_a_rows_name(sync_de
     [
         (["id", "notes.body"], {"id": 1, "notes": [{"body": "A fraud.", "public": False}]}),
         (["key", "value"], [{"key": "smtp_password", "value": "hunter2"}]),
+        (["id", "body"], {"id": 1, "body": "Thanks!\nInternal note: a fraud"}),
     ],
 )
 def test_naming_a_column_does_not_choose_its_private_rows(desk_with, listed, output):

@@ -43,10 +43,13 @@ PRIVATE_NAMES = [
     *["password", "password_hash", "hashedPassword", "smtp.password", "DB_PASS", "password2"],
     *["token", "access_token", "refreshToken", "Authorization", "credentials", "private_key"],
     *["internal_note", "InternalNotes", "note_internal", "private_comment", "staff_notes"],
+    *["ssh_key", "OPENAI_KEY", "api_key_live", "session_cookie", "totp_seed", "pin"],
+    *["secret_answer", "staff_comment", "admin_comment"],
 ]
 PUBLIC_NAMES = [
     *["next_page_token", "nextToken", "token_count", "max_tokens", "token_type", "key", "author"],
     *["password_changed_at", "secretary", "international", "passenger", "boarding_pass"],
+    *["issue_key", "primary_key", "api_key_id", "random_seed", "cookie_policy", "pinned"],
 ]
 LAYOUTS = {
     "JSON": lambda name, value: json.dumps({"id": 4, name: value}),
@@ -59,6 +62,13 @@ LAYOUTS = {
     "INI": lambda name, value: f"[default]\n{name} = {value}\n",
     "Markdown": lambda name, value: f"- **id:** 4\n- **{name}:** {value}",
     "a setting": lambda name, value: json.dumps([{"key": name, "value": value}]),
+    "an option": lambda name, value: json.dumps({"option": name, "old_value": None, "val": value}),
+    "a setting in prose": lambda name, value: f'Found:\n{{"id": "{name}", "value": "{value}"}}',
+    "a setting in YAML": lambda name, value: f"env:\n- name: {name}\n  value: {value}",
+    "a setting in XML": lambda name, value: f'<add key="{name}" value="{value}"/>',
+    "indented": lambda name, value: f"[db]\n\t{name} = {value and value + '!  # rotate'}",
+    "CSV": lambda name, value: f'Hello, Ann\n"user.id","{name}"\n"1,2","{value}"',
+    "rows": lambda name, value: json.dumps([["id", name], [1, value]]),
 }
 
 
@@ -99,6 +109,34 @@ def test_a_name_marks_a_field_that_holds_something(written):
         "<user><password>k7</password></user>",
         "id,password_hash\n1,k7",
         "| id | API key |\n|---|---|\n| 1 | k7 |",
+        "   id name password_hash\n0   1  ann            k7",
+        "NAME   API KEY\nann    k7",
+        " id | password \n----+---------\n  1 | k7\n(1 row)",
+        "id,body,public\n1,Hi,true\n2,A pest,false",
+        "db:\n  password: correct horse battery",
+        "import os\n\nif os.name:\n    password = 'hunter'",
+        "password: Zq81xv(1)",
+        "Password for admin: k7",
+        "Added Ann (password: k7)",
+        "import os\n\nPASSWORD=hunter",
+        "Internal note from Sam: a pest",
+        "Internal note (Sam, 3 Jan): a pest",
+        "Internal note #2: a pest",
+        "Internal note - a pest",
+        "Note (internal): a pest",
+        "Internal use only: a pest",
+        "Internal risk score: 87",
+        "[INTERNAL] A pest",
+        '{"body": "A pest", "access": "private"}',
+        '{"body": "A pest", "kind": "internal_note"}',
+        '{"body": "A pest", "tags": ["billing", "internal"]}',
+        '{"body": "A pest", "visibility": "staff"}',
+        '{"body": "A pest", "visibility": "agents_only"}',
+        '{"body": "A pest", "visibility": {"type": "role", "value": "Tier two"}}',
+        "[(1, 'Ann', '$2b$12$k7')]",
+        "[(1, 'smtp_password', 'k7')]",
+        "Connect to postgres://app:k7@db/shop",
+        "-----BEGIN PRIVATE KEY-----\nk7",
     ],
 )
 def test_other_marks(text):
@@ -120,6 +158,12 @@ def test_other_marks(text):
         "API_KEY = os.environ['API_KEY']\nconnect(user=user, password=password)",
         "password: ${DB_PASSWORD}",
         "class A {\nprivate:\n  int n;\n};",
+        '{"visibility": "public", "access": "read", "kind": "reply", "pass": 12}',
+        '{"key": "require_password", "value": true}',
+        "Wind: 12 km/h\nVisibility: very good",
+        "Password requirements: 8 characters\nSecret ingredient: butter",
+        "id,subject,status\n1,Reset your password,open\n2,Private room,closed",
+        "test   result  time\nlogin  PASS    0.3",
     ],
 )
 def test_a_mention_is_no_mark(text):

@@ -177,12 +177,25 @@ def test_what_cannot_act_is_not_escaped(value):
 
 
 @pytest.mark.parametrize("words", ["{}", "See {}.", "({}), or", "[{}]", "a\n{}\nb"])
-@pytest.mark.parametrize("path", ["_next", "__main__.py", "?tag[1]=b", "A_(*b*)", "?$top=1"])
+@pytest.mark.parametrize("path", ["_next", "__main__.py", "?tag[1]=b", "A_(*b*)", "?$top=1", "a|b"])
 def test_an_address_gets_no_backslash(path, words):
     address = f"https://a.example/{path}"
     text = shown([words.format(address)])
     assert f"<{address}>" in text
     assert pieces(text) == [("li", spaced(words.format(address)))]
+
+
+@pytest.mark.parametrize("address", ["www.a.example/__init__.py", "www.a.example/?t[1]=b"])
+def test_an_address_with_no_scheme_is_kept_whole_as_code(address):
+    assert shown([f"See {address}."]) == f"- See `{address}`."
+
+
+def test_a_pipe_in_an_address_does_not_end_a_cell():
+    address = "https://a.example/?f=a|b"
+    assert pieces(shown([{"link": address}])) == [("th", "link"), ("td", address)]
+    step, options = [call("act"), reply("| {{1.link}} |")], {"formatters": {"*": as_markdown}}
+    agent, _ = build(step, tools=[giving({"link": address})], options=options)
+    assert direct_answer(agent.invoke({"messages": "Go"})) == "| <https://a.example/?f=a%7Cb> |"
 
 
 def test_no_backslash_follows_a_bare_address():
