@@ -30,7 +30,7 @@ _QUANTITY = re.compile(
 # What could be a word, a range or an amount, were it not called a reference or the like.
 _INTRODUCED = re.compile(
     r"""
-      \b(?i: ref\.? | reference | code | id | number | seat ) (?:\ is|\ no\.)?+ [ :\#*`]{1,6}+
+      \b(?i: ref\.? | reference | code | id | number | pnr | seat ) (?:\ is|\ no\.)?+ [ :\#*`]{1,6}+
       ( [A-Z]{2,5}+[ .]\d{3,}+ | [A-Z]{5,}+ | \d++[a-j]++ | \d{3,}+[-/]\d{3,}+ ) (?![\w/-])
     | \b(?i: invoice | order | ticket | booking ) [ :\#*`]{1,6}+ ( \d{4,}+[-/]\d{3,}+ )
     """,

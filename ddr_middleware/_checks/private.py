@@ -42,7 +42,7 @@ _CREDENTIAL_NAME = _pattern(rf"""
 _NOTE = r"(?: notes? | comments? | memos? | remarks? )"
 _STAFF = r"(?: staff | admin(?:istrator)?s? | agents? | employees? | moderators? )"
 _PLAINLY_INTERNAL = _pattern(rf"""
-    (?: (?: internal | private | confidential | staff | admin | agent | hidden | restricted )
+    (?: (?: internal | private | confidential | {_STAFF} | hidden | restricted )
         \ ?{_NOTE}
       | (?: internal | {_STAFF} ) \ (?:use\ )? only | {_NOTE} \ (?:for|to)\ {_STAFF} ) \b
 """)

@@ -13,7 +13,8 @@ _SOURCE_CODE = re.compile(
 _OPENING = re.compile(
     r"""
       (?:\[\s*+){0,3}+ \{\s*+ ["'][^"'\n]{1,100}+["'] \s*+:  # A record, or a list of them.
-    | \[\s*+ [\[(]\s*+ (?: ["'] | -?\d[\d.]*+, )             # A list of rows.
+    | \[\s*+ [\[(]\s*+ (?: ["'] | -?\d[\d.]*+, | [\w.]++\( )  # A list of rows.
+    | \b[A-Z]\w*+ \( \w++=(?:'|\d++,\ \w++=)                 # An object, as Python prints it.
     | ^\( (?: \d++,\ ' | '[^'\n]*+',\ )                      # A row on a line of its own.
     """,
     re.VERBOSE | re.MULTILINE,
@@ -22,8 +23,8 @@ _BRACKET = re.compile(r""""(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?|([\[({])|(
 _NAME = r"""\ *+ ["*`]*+ (?: [\w.#/()-]++ (?:\ [\w.#/()-]++){0,3}+ )?+ ["*`]*+ \ *+"""
 _DELIMITED = re.compile(
     rf"""
-    ^ {_NAME} (?P<gap>[,;\t|]) (?P<space>(?<=,)\ )?+ {_NAME} (?: (?P=gap) {_NAME} )*+
-    (?: \r?\n [-+= ]++ $ )?+ (?: \r?\n (?=.*?(?P=gap)(?(space)\ )) .++ )++
+    ^ {_NAME} (?P<gap>[,;\t|│]) (?P<space>(?<=,)\ )?+ {_NAME} (?: (?P=gap) {_NAME} )*+
+    (?: \r?\n [-+= ─├┼┤]++ $ )?+ (?: \r?\n (?=.*?(?P=gap)(?(space)\ )) .++ )++
     """,
     re.VERBOSE | re.MULTILINE,
 )
@@ -66,6 +67,6 @@ def _end_of_brackets(text: str, start: int) -> int:
     depth = 0
     for found in _BRACKET.finditer(text, start):
         depth += bool(found[1]) - bool(found[2])
-        if not depth:
+        if found[2] and not depth:
             return found.end()
     return len(text)

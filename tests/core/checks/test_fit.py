@@ -141,9 +141,11 @@ def test_so_it_is_in_a_form_that_is_harder_to_read(sync_desk, output):
         lambda name: f'Found 1 customer:\n{{"id": 1, "{name}": "x"}}',
         lambda name: f'```json\n[\n  {{"id": 1, "{name}": "x}}"}}\n]\n```',
         lambda name: f'Found {{"id": 1}}, and {{"id": 2, "{name}": "cut sh',
+        lambda name: f"Got Customer(id=3, {name}='x') for you",
+        lambda name: f"Rows:\n[(Decimal('1.5'), '{name}')]",
         lambda name: {"result": json.dumps({name: "x"})},
     ],
-    ids=["header", "columns", "SQL", "one row", "after text", "fenced", "cut", "in a string"],
+    ids=lambda written: str(written("ssn"))[:20],
 )
 def test_rows_and_records_in_text_are_checked_and_vouch_for_no_others(sync_desk, written):
     assert sync_desk.show(written("city")) == "checked"

@@ -44,7 +44,7 @@ PRIVATE_NAMES = [
     *["token", "access_token", "refreshToken", "Authorization", "credentials", "private_key"],
     *["internal_note", "InternalNotes", "note_internal", "private_comment", "staff_notes"],
     *["ssh_key", "OPENAI_KEY", "api_key_live", "session_cookie", "totp_seed", "pin"],
-    *["secret_answer", "staff_comment", "admin_comment"],
+    *["secret_answer", "staff_comment", "admin_comment", "moderator_note"],
 ]
 PUBLIC_NAMES = [
     *["next_page_token", "nextToken", "token_count", "max_tokens", "token_type", "key", "author"],
@@ -112,6 +112,7 @@ def test_a_name_marks_a_field_that_holds_something(written):
         "   id name password_hash\n0   1  ann            k7",
         "NAME   API KEY\nann    k7",
         " id | password \n----+---------\n  1 | k7\n(1 row)",
+        "│ id │ api_key │\n├────┼─────────┤\n│ 1  │ k7      │",
         "id,body,public\n1,Hi,true\n2,A pest,false",
         "db:\n  password: correct horse battery",
         "import os\n\nif os.name:\n    password = 'hunter'",
