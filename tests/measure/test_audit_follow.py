@@ -342,6 +342,39 @@ def test_follow_ups_in_a_log_are_credited_as_the_bills_show(shape, system, wante
     assert (pasted(report.verdict)._options.follow, report.alternative) == (RULES, None)
 
 
+@pytest.mark.parametrize(
+    ("wanted", "answer"),
+    [("abc", "Only {name}_c can be returned."), ("a", "Return {name}_a, unless it is a stool.")],
+    ids=["no word of its result", "a later result's word by chance"],
+)
+def test_a_follow_up_is_used_if_the_model_names_what_it_looked_up(wanted, answer):
+    tasks = [[*orders_task(n, wanted=wanted)[:-1], answer.format(name=f"user_{n}")] for n in NAMES]
+    bare, live = Log(tasks), Log(tasks, following())
+    report = live.audited()
+    assert report.follow_ups["calls_saved"] == 3 * (1 + len(wanted))  # The user, then the orders.
+    assert report.verdict.net_saving == pytest.approx(1 - live.bill / bare.bill, abs=0.01)
+
+
+def test_a_name_that_two_follow_ups_looked_up_shows_the_use_of_neither():
+    tools = as_tools(find_user=find_user, get_user=get_user, get_cart=lambda user_id: "a vase")
+    rules = {"find_user": {key: {"user_id": "{{1}}"} for key in ["get_user", "get_cart"]}}
+    both = DirectReturnMiddleware(trigger=None, read_only=["get_user", "get_cart"], follow=rules)
+    task = [*orders_task("di")[:2], "You, user_di, are a gold member."]
+    assert Log([task], both, tools).audited().follow_ups == {"made": 2, "calls_saved": 1}
+
+
+@pytest.mark.parametrize("rate", [0.75, 1.3])
+@pytest.mark.parametrize("wanted", ["abc", "a"])
+def test_the_saving_is_the_same_where_the_providers_tokenizer_has_another_scale(rate, wanted):
+    tasks = [orders_task(name, wanted=wanted) for name in NAMES]
+    live = Log(tasks, following())
+    saved = live.audited().verdict.net_saving
+    for message in (message for thread in live.threads for message in thread["messages"]):
+        usage = message["kwargs"].get("usage_metadata", {})
+        usage |= {name: round(rate * count) for name, count in usage.items()}
+    assert live.audited().verdict.net_saving == pytest.approx(saved, abs=0.002)
+
+
 def test_follow_ups_too_few_to_show_their_rules_are_credited_and_no_rule_is_claimed():
     verdict = Log(TASKS[:1], following()).audited().verdict
     assert verdict.pays

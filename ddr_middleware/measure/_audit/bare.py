@@ -1,14 +1,16 @@
 """Rewrite a thread as an agent without the middleware would have run it."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Set
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence, Set
+from itertools import chain
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall
 
 import ddr_middleware._replay as core
 from ddr_middleware.measure._audit.restore import Exchange, calls_in, pairs_in
-from ddr_middleware.measure._audit.words import words_of
+from ddr_middleware.measure._audit.words import words, words_of
+from ddr_middleware.measure._tokens import compact_json
 
 # A model that chains has no need of parallel calls, so only its orders tell if it could make them.
 ONE_AT_A_TIME = re.compile(
@@ -18,15 +20,37 @@ ONE_AT_A_TIME = re.compile(
 )
 
 
-def drawn_on(thread: Iterable[BaseMessage]) -> set[int]:
-    """The `id()` of each message that first held a word which the model later wrote."""
-    first: dict[str, int] = {}
-    used: set[int] = set()
-    for message in thread:
-        sources = {first.setdefault(word, id(message)) for word in words_of(message)}
-        if message.type == "ai" and not core.follow_up_of(message):
-            used |= sources - {id(message)}
+def drawn_on(exchanges: Sequence[Exchange]) -> set[int]:
+    """The `id()` of each result that the model later used.
+
+    It did if it named what only that call looked up. Where it named none of a tool's calls, a word
+    that the result was the first to hold will do, though that may be a coincidence.
+    """
+    known, news = set[str](), {}
+    for message in chain(*exchanges):
+        news[id(message)] = words_of(message) - known
+        known |= news[id(message)]
+    used, written_later = set[int](), set[str]()
+    for exchange in reversed(exchanges):
+        pairs = pairs_in(exchange)
+        named = _named([call for call, _ in pairs], written_later)
+        for call, result in pairs:
+            has_told = call["name"] not in named and news[id(result)] & written_later
+            if has_told or call["id"] in named.get(call["name"], ()):
+                used.add(id(result))
+        if exchange[0].type == "ai":
+            written_later |= words_of(exchange[0])
     return used
+
+
+def _named(calls: Sequence[ToolCall], written: Set[str]) -> dict[str, set[str | None]]:
+    """By tool, the ids of the calls whose arguments were written, and are no other call's too."""
+    arguments = [frozenset(words(compact_json([*call["args"].values()]))) for call in calls]
+    times, named = Counter(arguments), defaultdict(set)
+    for call, own in zip(calls, arguments, strict=True):
+        if own and times[own] == 1 and own <= written:
+            named[call["name"]].add(call["id"])
+    return named
 
 
 def without_us(
@@ -37,7 +61,7 @@ def without_us(
     Args:
         exchange: The model's message, and all that follows until the next call or answer.
         options: They name our tools.
-        used: The messages that the model drew on. A follow-up after the last of these was of no
+        used: The results that the model drew on. A follow-up after the last of these was of no
             use, so the agent would not have made it.
         parallel: Whether the agent makes calls together if they do not depend on each other.
     """

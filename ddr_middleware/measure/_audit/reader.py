@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from langchain_core.messages import AIMessage, BaseMessage
@@ -69,12 +69,12 @@ class Reader:
         options, history = self.options, set(map(str, self._log.unbilled))
         parallel = parallel and not ONE_AT_A_TIME.search(self._system)
         thread = Thread(self._log, options)
-        used = drawn_on(thread.messages) if any(map(core.follow_up_of, thread.messages)) else set()
+        used = drawn_on(thread.exchanges) if any(map(core.follow_up_of, thread.messages)) else set()
         tiers = self._tiers(thread.exchanges)
         name = getattr(options.checker, "model_name", None) or getattr(options.checker, "model", "")
         checkers = self._pricing.of_checker(name, next(iter(tiers.values()), ()))
         skips = Skips(AssumedChecker(memories, self.tools, self._system, checkers), options)
-        finder = Finder(options.read_only)
+        finder, rate = Finder(options.read_only), _token_rate(thread)
 
         # `ours` is the part of the prompt that a bare agent lacks, apart from our schemas.
         prompt, ours, held = self._schemas, self.hints, None
@@ -103,8 +103,8 @@ class Reader:
             bare, read = [], -ours
             for maker, made in without_us(exchange, options, used, parallel=parallel):
                 written = sizes.message_tokens(made[0])
-                own = request.longer(read, written - sizes.message_tokens(head))
-                own = own if maker is head else Request(own.tiers, own.input, written)
+                own = request.longer(rate * read, rate * (written - sizes.message_tokens(head)))
+                own = own if maker is head else Request(own.tiers, own.input, rate * written)
                 skip = skips.judge(made, _done_by(maker, round_))
                 bare.append(Call(own, skip, finder.results(pairs_in(made))))
                 read += written + sizes.message_tokens(*made[1:])
@@ -125,6 +125,22 @@ class Reader:
             nearest = own if own[0] else nearest
             tiers[head.id] = self._pricing.of(nearest[0], nearest[1] or self._log.provider)
         return tiers
+
+
+def _token_rate(thread: Thread) -> float:
+    """The provider's tokens for each of ours, where the prompt grew most between two calls.
+
+    Otherwise a result would have one size in the log's usage and another in the calls that we add.
+    """
+    prompts, counted = [], 0
+    for head, *_ in thread.exchanges:
+        if isinstance(head, AIMessage) and head.usage_metadata:
+            prompts.append((counted, head.usage_metadata["input_tokens"]))
+        counted += thread.sent[head.id]
+    growths = ((after[0] - before[0], after[1] - before[1]) for before, after in pairwise(prompts))
+    ours, theirs = max(growths, default=(0, 0))
+    # Beyond a factor of two, the cause is likelier trimming, media or thinking than a tokenizer.
+    return theirs / ours if ours / 2 < theirs < ours * 2 else 1
 
 
 def _as_logged(
