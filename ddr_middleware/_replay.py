@@ -34,11 +34,9 @@ from ddr_middleware._signal.offer import ArgumentTrigger, signal_tool
 from ddr_middleware._stored import *  # noqa: F403  A log holds any of our markers and notes.
 
 
-def read_round(
-    messages: Sequence[BaseMessage], options: Options, end: int | None = None
-) -> Round | None:
-    """The round that `messages[:end]` closes with, with its chain and what was asked for."""
-    if (round_ := _messages.read_round(messages, options, end)) is None:
+def read_round(messages: Sequence[BaseMessage], options: Options) -> Round | None:
+    """The round that the messages close with, with its chain and what was asked for."""
+    if (round_ := _messages.read_round(messages, options)) is None:
         return None
     round_ = with_chain(round_, options) if options.chain else round_
     return replace(round_, ask=ask_of(round_, options, lambda name: True))

@@ -1,4 +1,8 @@
-"""Find the lookups whose arguments keep coming from an earlier result."""
+"""Find the lookups whose arguments keep coming from an earlier result, and play rules for them.
+
+Rules are played on token counts, not by the core's `next_level`. That needs every result's text,
+and reads the whole turn at each round, while choosing rules takes dozens of passes over the log.
+"""
 
 import re
 from collections import Counter, defaultdict

@@ -126,9 +126,8 @@ class Adviser:
 
     def _followed(self, options: core.Options) -> float:
         """What the rules add to these options, if it is worth a change and carries over."""
-        gain = self.scale.saving(estimated(options)._replace(rules=self.advice.rules)) - self._net(
-            options
-        )
+        with_rules = estimated(options)._replace(rules=self.advice.rules)
+        gain = self.scale.saving(with_rules) - self._net(options)
         return gain if gain >= WORTHWHILE and self._held_out(options) > 0 else 0
 
     def _by_argument(self, options: core.Options) -> core.Options:
