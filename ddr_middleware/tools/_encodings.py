@@ -11,9 +11,9 @@ _NO_EVIDENCE = re.compile(
     rb"|(?<=[ -~]{24})[ -~]{8}(?=[ -~]{24})"  # The middle of a long run of ASCII.
     rb"|\x1b\[(?=[!-~])|(?<=\n)\x1a\Z"  # Colour codes and DOS's end mark, which pass for binary.
 )
-# A word in these alphabets is a run of bytes above ASCII. A lone such byte is an accent.
+# A word in these alphabets is a run of letters above ASCII. A lone such letter is an accent.
 _OTHER_ALPHABETS = ["cp1251", "koi8-r", "koi8-u", "cp1253", "cp1255", "cp1256", "cp874", "tis-620"]
-_OTHER_WORD = re.compile(rb"[\x80-\xff]{3}")
+_OTHER_WORD = re.compile(rb"[\xc0-\xff]{2}")
 # Control codes, less those of text files: bell to carriage return, DOS's end mark and escape.
 _CONTROL = re.compile(r"[\x01-\x06\x0e-\x19\x1c-\x1f]")
 

@@ -53,6 +53,7 @@ def test_short_retry_after_is_waited_out(server):
     ("status", "wait", "timeout", "advice"),
     [
         (429, "4", 3, "Retry in 4 seconds"),
+        (429, "1", 0.9, "Retry in 1 second,"),
         (503, "30", 60, "Retry in 30 seconds"),
         (429, "900", 10, "Retry in 900 seconds"),
         (429, "soon", 10, "Try again later"),

@@ -313,10 +313,11 @@ def test_a_hidden_file_opens_only_if_the_developer_allows_it(root, stored, typed
     assert open_file(root, path, hidden=True).content == "SECRET"
 
 
-def test_the_refusal_does_not_tell_whether_a_hidden_file_exists(root):
-    absent = error(root, ".env")
+@pytest.mark.parametrize("typed", [".env", "\uff0eenv", "\u200b.env"])
+def test_the_refusal_does_not_tell_whether_a_hidden_file_exists(root, typed):
+    absent = error(root, typed)
     (root / ".env").touch()
-    assert error(root, ".env") == absent
+    assert error(root, typed) == absent
 
 
 @posix_only

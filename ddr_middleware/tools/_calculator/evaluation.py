@@ -76,7 +76,8 @@ def _in_full(x: Fraction, *, any_length: bool = False) -> str | None:
 def _rounded(at: Attempt, x: Interval) -> str:
     if at.sign(x) == 0:
         return "0"
-    exponent = _exponent(abs(x).high)
+    # With half of the last place, since 0.9999… is rounded to a number with one more digit.
+    exponent = _exponent(abs(x).high / (1 - Fraction(1, 2 * 10**_ROUNDED_DIGITS)))
     places = _ROUNDED_DIGITS - 1 - exponent
     if plain := exponent in _PLAIN_EXPONENTS:
         places = max(places, 2)  # Without decimals it would pass for an exact whole number.

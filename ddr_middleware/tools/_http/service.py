@@ -47,7 +47,8 @@ class Refusal:
             problem, advice = "sent a redirect, which is not followed", CHECK_SETUP
         advice = self.advice or advice
         if passes and self.wait:
-            advice = f"Retry in {math.ceil(self.wait)} seconds, or tell the user. {self.advice}"
+            wait = f"{math.ceil(self.wait)} seconds" if self.wait > 1 else "1 second"
+            advice = f"Retry in {wait}, or tell the user. {self.advice}"
         reason = f": {self.reason.rstrip('.')}" if self.reason else ""
         message = f"{service} {problem} (HTTP {self.status}{reason}). {advice}".strip()
         return PassingError(message, self.wait) if passes else ToolException(message)

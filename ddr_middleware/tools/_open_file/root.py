@@ -51,7 +51,7 @@ class Root:
         if not real.is_relative_to(self.folder) or Path(os.path.realpath(real)) != real:
             raise OutsideRootError
         located = real.relative_to(self.folder)
-        if not self.opens_hidden and any(map(is_hidden, located.parts)):
+        if not self.opens_hidden and any(is_hidden(as_typed(part)) for part in located.parts):
             raise RefusedError("is hidden, and this tool does not open hidden files")
         return located
 
