@@ -272,7 +272,7 @@ def _labelled(text: str, is_code: bool) -> Iterator[tuple[str, str]]:
         if not found["sign"]:
             continue
         clause, rest = found["label"][-100:], found["value"].strip()
-        is_attribute = found["sign"] == "=" and not clause.endswith(" ")
+        is_attribute = found["sign"] == "=" and not clause.endswith((" ", ")"))
         label = (clause.split(" ")[-1] if is_attribute else clause).strip(" \t-*#[\"'`")
         value = first[0] if (first := _FIRST_VALUE.match(rest)) else ""
         # Source code assigns, annotates and comments. Only what it spells out is a value.

@@ -12,6 +12,7 @@ from ddr_middleware._options import require
 from ddr_middleware._results.text import excerpt
 from ddr_middleware._round.mode import Mode, finish
 from ddr_middleware._signal.decide import SyncAndAsyncDecide, ToolRound
+from ddr_middleware._upstream import layers_of
 
 _INSTRUCTIONS = (
     "An assistant called tools for a user. Does the proposed answer, exactly as it stands, fully "
@@ -55,7 +56,7 @@ class ModelJudge(SyncAndAsyncDecide):
 
     async def _judge(self, round_: ToolRound, mode: Mode) -> bool:
         case = _case(round_)
-        if isinstance(self._model, BaseDecisionModel):
+        if isinstance(layers_of(self._model)[-1], BaseDecisionModel):
             request = {"state": case, "questions": {"answers": Noul(instructions=_INSTRUCTIONS)}}
             response = await side_call(self._model, request, "ModelJudge", mode)
             answer = response and response.nouls.get("answers")

@@ -118,6 +118,7 @@ def test_a_name_marks_a_field_that_holds_something(written):
         "import os\n\nif os.name:\n    password = 'hunter'",
         "password: Zq81xv(1)",
         "Password for admin: k7",
+        "Password (temp)=k7",
         "Added Ann (password: k7)",
         "import os\n\nPASSWORD=hunter",
         "Internal note from Sam: a pest",

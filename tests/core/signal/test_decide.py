@@ -153,9 +153,11 @@ class Likelihood(BaseDecisionModel):
 @pytest.mark.parametrize(
     ("of_yes", "returns"), [(0.97, True), (0.55, False), (0.02, False), (None, False)]
 )
-def test_a_decision_model_judges_by_its_probability(run, of_yes, returns):
+@pytest.mark.parametrize("is_wrapped", [False, True])
+def test_a_decision_model_judges_by_its_probability(run, of_yes, returns, is_wrapped):
     judge = Likelihood(of_yes=of_yes, states=[])
-    agent, _ = build(says("Dear Ann"), options={"trigger": None, "decide": ModelJudge(judge)})
+    decide = ModelJudge(judge.with_retry(stop_after_attempt=1) if is_wrapped else judge)
+    agent, _ = build(says("Dear Ann"), options={"trigger": None, "decide": decide})
     assert went_to_model(run(agent, "Show the letter")) != returns
     [state] = judge.states
     assert "Show the letter" in str(state)
