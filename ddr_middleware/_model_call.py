@@ -19,14 +19,14 @@ from ddr_middleware._checks.memory import Memory
 from ddr_middleware._checks.review import NeedsCheck
 from ddr_middleware._delivery import events
 from ddr_middleware._delivery.feature import Action, Decision, Feature, Outcome, Outgoing
-from ddr_middleware._delivery.stand_in import Handler, Said, innermost
+from ddr_middleware._delivery.stand_in import Handler, Said, innermost, last_said
 from ddr_middleware._delivery.stream import stream_message
 from ddr_middleware._options import Options, logger, warn_of_misspelt_names
 from ddr_middleware._round.facts import Round
 from ddr_middleware._round.mode import Mode
 from ddr_middleware._round.notes import run_notes
 from ddr_middleware._round.own_tool import offered
-from ddr_middleware._round.request import read_request, watch
+from ddr_middleware._round.request import instructions_in, read_request, watch
 from ddr_middleware._round.safety import Declined
 
 _T = TypeVar("_T")
@@ -58,21 +58,22 @@ class ModelCall:
             response, update = await innermost(respond, request, handler, self._mode)
         finally:
             _running.reset(token)
-        if update is None:  # Later middleware answered by itself, or made a request of its own.
-            said = response.result[0] if response.result else None
-            update = self._unseen(said, request) if isinstance(said, AIMessage) else {}
-        if stored.CHAIN_KEY in update and response.structured_response is not None:
+        said = last_said(response)
+        if update is None and said:  # Later middleware answered, or made a request of its own.
+            update = watch(said, request, self._options) | self._refusing_chain(said)
+        if update and stored.CHAIN_KEY in update and response.structured_response is not None:
             # LangChain would end the run here, with the steps silently left out.
-            message, *results = response.result
             refused = {"content": stored.TOO_EARLY, "status": "error"}
-            response = ModelResponse([message, *(r.model_copy(update=refused) for r in results)])
+            results = (
+                m.model_copy(update=refused) if m.type == "tool" else m for m in response.result
+            )
+            response = ModelResponse(list(results))
         return ExtendedModelResponse(response, Command(update=update)) if update else response
 
-    def _unseen(self, message: AIMessage, request: ModelRequest[Any]) -> dict[str, object]:
-        """The update for a message whose request we never saw, so that its chain is refused."""
+    def _refusing_chain(self, message: AIMessage) -> dict[str, object]:
+        """The update that turns a chain away, where we would never get to make its steps."""
         has_chain = any(self._options.is_chain(call["name"]) for call in message.tool_calls)
-        unvetted = {stored.CHAIN_KEY: {"calls": None, "problem": None}} if has_chain else {}
-        return watch(message, request, self._options) | unvetted
+        return {stored.CHAIN_KEY: {"calls": None, "problem": None}} if has_chain else {}
 
     async def _respond(
         self, request: ModelRequest[Any], handler: Handler, *, model: object, own_handler: Handler
@@ -81,8 +82,7 @@ class ModelCall:
         if round_ := read_request(request, self._options):
             is_last, is_swapped = handler is own_handler, request.model is not model
             round_ = replace(round_, is_last=is_last, is_swapped=is_swapped)
-            self._decision = decision = await self._decide(round_, request)
-            await events.report(decision, self._mode)
+            self._decision = decision = await self._decided_once(round_, request)
             if decision.action:
                 return await self._act(decision.action, decision, request)
         return await self._call_model(request, handler)
@@ -96,6 +96,16 @@ class ModelCall:
                 "of both: `allow`, `succeeded`, `reply` and `formatters` can each differ by tool."
             )
         return _running.set(self)
+
+    async def _decided_once(self, round_: Round, request: ModelRequest[Any]) -> Decision:
+        """A decline stands, however often other middleware asks the model again."""
+        notes = run_notes()
+        if isinstance(notes.declined, Decision) and notes.declined.round.id == round_.id:
+            return notes.declined
+        decision = await self._decide(round_, request)
+        await events.report(decision, self._mode)
+        notes.declined = decision if isinstance(decision.last, Declined) else None
+        return decision
 
     async def _decide(self, round_: Round, request: ModelRequest[Any]) -> Decision:
         decision = Decision(round_, self._options)
@@ -162,21 +172,22 @@ class ModelCall:
         if outgoing.detour:
             message, update = outgoing.detour
             return ModelResponse([message]), update | _upstream.model_call_credit(request.state)
-        sent = _sent(request, outgoing, offered(outgoing.tools, outgoing.own_tools))
+        ours = [tool for feature in self._features for tool in feature.tools]
+        sent = _sent(request, outgoing, offered(outgoing.tools, outgoing.own_tools, ours))
         is_refused = stored.UNOFFERED_KEY in outgoing.keys
         response = None if is_refused else await self._unless_refused(sent, handler)
         if response is None:
             marks[stored.UNOFFERED_KEY] = True
-            sent = _sent(request, outgoing, offered(request.tools, ()))
+            sent = _sent(request, outgoing, offered(request.tools, (), ours))
             response = await self._mode.result(handler(sent))
         message, *results = response.result
         update = watch(message, request, options) | self._free_call(message, request)
-        notes = run_notes()
-        notes.sent, notes.tool_choice = request.messages, request.tool_choice
-        if message.tool_calls:
-            notes.make_room()
         for note in outgoing.on_message:
             update |= note(message, sent.tools)
+        if stored.CALLS_KEY in update:
+            update[stored.INSTRUCTIONS_KEY] = instructions_in(request)
+            if run_notes().is_detached:  # Other middleware calls us in a thread with no context.
+                update |= self._refusing_chain(message)
         if decision and stored.SHADOW_KEY in marks:
             update[stored.RETURNED_KEY] = decision.round.id
         if marks:
@@ -207,7 +218,7 @@ class ModelCall:
         if not is_for_ours or run_notes().free_calls:
             return {}
         run_notes().free_calls = [call["id"] for call in calls]
-        run_notes().spare_rounds += 1
+        run_notes().give_back(1)
         return _upstream.model_call_credit(request.state)
 
 
@@ -220,7 +231,14 @@ def _credit(message: AIMessage, request: ModelRequest[Any]) -> dict[str, int]:
 
 
 def prepared(outgoing: Outgoing, features: Sequence[Feature], options: Options) -> Outgoing:
-    """What the model is to be sent. The stored thread is not changed."""
+    """What the model is to be sent."""
+    if messages := _history.with_results_first(outgoing.messages, options):
+        outgoing.messages = messages
+        if thread := _history.with_results_first(
+            _upstream.graph_value("messages", None) or [], options
+        ):
+            outgoing.thread = thread
+            _upstream.replace_thread(thread)
     outgoing.keys = keys = _history.marker_keys(outgoing.messages)
     outgoing.messages = _history.with_earlier_returns(outgoing.messages, keys, options)
     for feature in reversed(features):  # What was made last is folded in first.

@@ -43,6 +43,7 @@ CHAIN_CALL_KEY = "direct_return_chain_call"
 OFFERED_KEY = "direct_return_offered"
 RUN_KEY = "direct_return_run"
 UNCOUNTED_KEY = "direct_return_uncounted"
+INSTRUCTIONS_KEY = "direct_return_instructions"
 
 # In a tool's `metadata`.
 RELIABLE_KEY = "status_is_reliable"
@@ -141,7 +142,7 @@ class Reason(StrEnum):
     MODEL_SWAPPED = "middleware listed later chose another model"
     UNSAVED = "the last checkpoint has not been stored yet"
     WITHDRAWN = "the next step's tool is no longer offered"
-    TOOL_CHOICE = "other middleware now requires or forbids a tool call"
+    STEERED = "other middleware has new instructions for the model"
 
     @property
     def code(self) -> str:

@@ -312,6 +312,13 @@ def is_run_by_provider(tool: BaseTool | dict[str, Any]) -> bool:
     return not str(kind).startswith(_CLIENT_TOOL_TYPES)
 
 
+def is_built_into_gemini(tool: BaseTool | dict[str, Any]) -> bool:
+    """Recognise the likes of `{"google_search": {}}`, beside which Gemini may refuse a function."""
+    return isinstance(tool, dict) and tool.keys().isdisjoint(
+        ("type", "name", "title", "function", "toolSpec")
+    )
+
+
 def awaits_server_tool(turn: Iterable[AIMessage]) -> bool:
     """Whether Claude has called a server tool, whose result must open its next message."""
     blocks = [
@@ -451,19 +458,20 @@ def graph_steps() -> tuple[int, int]:
     return scratchpad.step, scratchpad.stop - 1
 
 
-@_or_else(None)
-def allow_more_steps(steps: int) -> None:
-    """Raise the recursion limit of this run alone."""
+@_or_else(0)
+def allow_more_steps(steps: int) -> int:
+    """Raise the recursion limit of this run alone, and say by how much."""
     _loop().stop += steps
+    return steps
 
 
 @_or_else(None)
-def checkpoints_being_stored() -> list[Any] | None:
+def checkpoints_being_stored(extra_steps: int) -> list[Any] | None:
     """The future of the last checkpoint, if the run goes on without waiting for it."""
     loop = _loop()
     is_in_background = loop.checkpointer is not None and loop.durability == "async"
     # A run that has just resumed from a checkpoint has yet to store one.
-    has_stored = loop.step > loop.stop - loop.config["recursion_limit"] - 1
+    has_stored = loop.step > loop.stop - extra_steps - loop.config["recursion_limit"] - 1
     return [loop._put_checkpoint_fut] if is_in_background and has_stored else []
 
 

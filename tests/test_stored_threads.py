@@ -236,6 +236,7 @@ def test_the_checked_threads_hold_every_key_that_came_with_checks(checked):
     keys = {each if isinstance(each, str) else each[1] for each in layout(*savers)}
 
     new = ("check", "resumed", "text_sum", "unoffered", "step_confirmed", "uncounted")
+    new += ("instructions",)
     assert {f"direct_return_{name}" for name in new} <= keys
 
 

@@ -26,7 +26,7 @@ def _restored(messages: list[AnyMessage], head: AIMessage, options: Options) -> 
     chain_id = chain_calls(head)[0]["id"]
     steps = (n for n, message in enumerate(messages) if step_of(message).get("chain") == chain_id)
     start = next(steps, None)
-    if start is None or any(message.id == head.id for message in messages[:start]):
+    if start is None or any(message.id == head.id for message in messages):
         return []
     results = (_result(call, options) for call in head.tool_calls)
     return [*messages[:start], head, *results, *messages[start:]]

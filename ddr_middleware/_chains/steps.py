@@ -23,6 +23,7 @@ from ddr_middleware._results.schemas import ends_the_turn
 from ddr_middleware._results.text import excerpt
 from ddr_middleware._round.facts import Chain, Fate, Receipt, Round, Step
 from ddr_middleware._round.mode import Mode
+from ddr_middleware._round.notes import run_notes
 from ddr_middleware._round.references import Filler, UnusableReferenceError
 from ddr_middleware._round.safety import (
     Declined,
@@ -70,7 +71,9 @@ class Steps(Action):
 
         Otherwise a kill could take back several finished steps, which would then run again.
         """
-        pending = _upstream.checkpoints_being_stored() if self.is_action else []
+        if not self.is_action:
+            return self
+        pending = _upstream.checkpoints_being_stored(run_notes().extra_steps)
         if pending and not pending[0].done():
             await mode.call(futures.wait, asyncio.wait, pending, timeout=_CHECKPOINT_WAIT)
         is_stored = pending is not None and all(p.done() and not p.exception() for p in pending)

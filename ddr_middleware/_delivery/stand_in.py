@@ -5,7 +5,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from langchain.agents.middleware import ModelRequest, ModelResponse
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage
 
 from ddr_middleware import _upstream
 from ddr_middleware._round.mode import Mode, finish
@@ -41,8 +41,13 @@ async def innermost(
         return {"bind_tools": bind, "bind": bind}
 
     response = await mode.result(handler(_upstream.with_stand_in(request, "model", stand_in)))
-    said = response.result[0].id if response.result else None
-    return response, updates.get(said, next(reversed(updates.values()), None))
+    said, latest = last_said(response), next(reversed(updates.values()), None)
+    return response, updates.get(said.id, latest) if said else latest
+
+
+def last_said(response: ModelResponse[Any]) -> AIMessage | None:
+    """The message whose calls will run. A turn that the provider paused has several."""
+    return next((m for m in reversed(response.result) if isinstance(m, AIMessage)), None)
 
 
 def _model_handler(added: Any, settings: dict[str, Any], mode: Mode) -> Handler:

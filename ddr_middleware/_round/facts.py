@@ -176,8 +176,7 @@ class Round:
         is_altered: Whether the latest calls differ from those that were made.
         is_last: Whether no middleware that wraps the model is listed after ours.
         is_swapped: Whether such middleware chose another model.
-        has_new_choice: Whether middleware has changed `tool_choice` since the model's last call.
-        has_new_message: Whether it has put a message after the results that is new to the model.
+        is_steered: Whether middleware tells the model something that it has yet to act on.
         rounds_left: How many more rounds the recursion limit allows before an answer.
         levels_left: How many more levels of follow-ups fit their share of that limit.
     """
@@ -200,8 +199,7 @@ class Round:
     is_altered: bool = False
     is_last: bool = True
     is_swapped: bool = False
-    has_new_choice: bool = False
-    has_new_message: bool = False
+    is_steered: bool = False
     rounds_left: float = float("inf")
     levels_left: float = float("inf")
 

@@ -78,6 +78,11 @@ def has_our_calls(message: AIMessage, options: Options) -> bool:
     return bool(stored.follow_up_of(message) or (options.chain and stored.step_of(message)))
 
 
+def is_of_interest(message: AIMessage, options: Options) -> bool:
+    """Whether we may act on a message's calls, and so must know if they are edited."""
+    return has_our_calls(message, options) or any(map(options.may_act_on, message.tool_calls))
+
+
 def turn_up_to(exchange: Exchange | None) -> Iterator[Exchange]:
     """An exchange and the earlier ones of its turn, latest first."""
     while exchange:

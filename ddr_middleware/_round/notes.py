@@ -26,9 +26,8 @@ class RunNotes(dict[str, Any]):
         answered: The rounds that we have acted on. Outer middleware that rejects an answer may
             call us again at once, before the state holds that.
         tools: The agent's tools, which outer middleware may have stopped offering.
-        sent: The messages of the last request that reached the model.
-        tool_choice: That request's.
-        spare_rounds: How many rounds only we have caused, and have yet to give back.
+        declined: The last decision, if it left its round to the model.
+        extra_steps: By how many steps the recursion limit was raised, for rounds that we caused.
         levels: How many levels of follow-ups have been made.
         with_question: The thread when it last held a question, and the message that came next.
         free_calls: The ids of the calls to our tools in the one model call that went uncounted.
@@ -44,9 +43,8 @@ class RunNotes(dict[str, Any]):
         self.writers: dict[tuple[str | None, str], str | None] = {}
         self.answered: set[str] = set()
         self.tools: dict[str | None, BaseTool] = {}
-        self.sent: Sequence[AnyMessage] = ()
-        self.tool_choice: object = None
-        self.spare_rounds = self.levels = 0
+        self.declined: object = None
+        self.levels = self.extra_steps = self._own_rounds = 0
         self.with_question: tuple[list[AnyMessage], AIMessage] | None = None
         self.free_calls: list[str | None] = []
         self.loses_follow_ups = self.has_taken_back = False
@@ -64,13 +62,15 @@ class RunNotes(dict[str, Any]):
             self._steps_a_round = max(self._steps_a_round, now - self._step)
         self._step = now
         closing = self._steps_a_round - 1  # For the nodes that run after the answer.
-        return (last - now - closing) // self._steps_a_round
+        left = (last - self.extra_steps - now - closing) // self._steps_a_round
+        self.give_back(0)
+        return left
 
-    def make_room(self) -> None:
-        """Give back one of our rounds, if the model's next would pass the recursion limit."""
-        if self.spare_rounds and self.rounds_left() < 1:
-            self.spare_rounds -= 1
-            _upstream.allow_more_steps(self._steps_a_round)
+    def give_back(self, rounds: int) -> None:
+        """Keep rounds that only we cause out of the recursion limit, at their latest length."""
+        self._own_rounds += rounds
+        if owed := self._own_rounds * self._steps_a_round - self.extra_steps:
+            self.extra_steps += _upstream.allow_more_steps(owed)
 
     def levels_left(self) -> int:
         """Nobody asked for follow-ups, so they take at most a fifth of the recursion limit."""
@@ -104,6 +104,7 @@ class DirectReturnState(AgentState[Any]):
         direct_return_offered: The tools in `read_only` that the model was offered when it made
             the last watched calls.
         direct_return_uncounted: The name and id of each of the last watched calls that is ours.
+        direct_return_instructions: Digests of what the model was told when it made those calls.
         direct_return_run: The run's `RunNotes`.
     """
 
@@ -114,6 +115,7 @@ class DirectReturnState(AgentState[Any]):
     direct_return_chain_call: NotRequired[Annotated[AIMessage | None, PrivateStateAttr]]
     direct_return_offered: NotRequired[Annotated[list[str], PrivateStateAttr]]
     direct_return_uncounted: NotRequired[Annotated[list[str], PrivateStateAttr]]
+    direct_return_instructions: NotRequired[Annotated[list[str], PrivateStateAttr]]
     direct_return_run: NotRequired[Annotated[dict[str, Any], _RunChannel, PrivateStateAttr]]
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -17,7 +18,7 @@ from ddr_middleware._options import Options
 from ddr_middleware._results.schemas import name_of
 from ddr_middleware._results.text import text_of
 from ddr_middleware._round.facts import Exchange, Fate, Receipt, Round
-from ddr_middleware._round.messages import exchange_before, has_our_calls, read_round, receipt_for
+from ddr_middleware._round.messages import exchange_before, is_of_interest, read_round, receipt_for
 from ddr_middleware._round.notes import RunNotes, run_notes
 
 
@@ -31,7 +32,7 @@ def read_request(request: ModelRequest[Any], options: Options) -> Round | None:
     if last is None or not (
         options.decide
         or last.message.invalid_tool_calls
-        or _is_of_interest(last.message, options)
+        or is_of_interest(last.message, options)
         or any(map(stored.is_direct_result, last.results.values()))
     ):
         return None
@@ -56,16 +57,27 @@ def read_request(request: ModelRequest[Any], options: Options) -> Round | None:
         lookups=() if notes.loses_follow_ups else state.get(stored.OFFERED_KEY, options.read_only),
         was_returned=round_.id == state.get(stored.RETURNED_KEY) or round_.id in notes.answered,
         is_altered=now is not None and now != then,
-        has_new_choice=request.tool_choice not in (None, "auto", notes.tool_choice),
-        has_new_message=not _closing(request.messages) <= _closing(notes.sent),
+        is_steered=is_of_interest(last.message, options) and _is_steered(request, round_),
         rounds_left=rounds_left,
         levels_left=notes.levels_left() if options.follow else 0,
     )
 
 
-def _closing(messages: Sequence[BaseMessage]) -> set[str]:
-    """The texts after the last result. Middleware may add the same reminder to every request."""
-    return {m.text for m in takewhile(lambda m: m.type not in ("tool", "ai"), reversed(messages))}
+def instructions_in(request: ModelRequest[Any]) -> list[str]:
+    """Digests of the system prompt, and of each message after the last result.
+
+    Their digits are left out, since a clock or a counter changes in every request.
+    """
+    closing = takewhile(lambda m: m.type not in ("tool", "ai"), reversed(request.messages))
+    texts = [request.system_prompt or "", *(message.text for message in closing)]
+    return [_digest(re.sub(r"\d+", "", text)) for text in texts]
+
+
+def _is_steered(request: ModelRequest[Any], round_: Round) -> bool:
+    # A signal on its own is heeded, or a model that must always call a tool could never end.
+    is_forced = request.tool_choice not in (None, "auto") and not round_.was_read
+    known = cast("Mapping[str, Any]", request.state).get(stored.INSTRUCTIONS_KEY)
+    return is_forced or (known is not None and not set(instructions_in(request)) <= set(known))
 
 
 def _witnessed(
@@ -147,29 +159,28 @@ def watch(message: AIMessage, request: ModelRequest[Any], options: Options) -> d
     if digest is None:
         return {}
     is_follow_up = stored.follow_up_of(message)
-    notes.levels += bool(is_follow_up)
-    notes.spare_rounds += bool(is_follow_up)
+    if is_follow_up:
+        notes.levels += 1
+        notes.give_back(1)
     ours = (call for call in message.tool_calls if is_follow_up or options.is_ours(call["name"]))
     uncounted = [f"{call['name']} {call['id']}" for call in ours]
     return {stored.CALLS_KEY: digest, stored.WATCHED_KEY: True, stored.UNCOUNTED_KEY: uncounted}
 
 
 def digest_of(message: AIMessage) -> str:
-    calls = json.dumps(list(map(_unwrapped, message.tool_calls)), sort_keys=True, default=str)
-    return hashlib.sha256(calls.encode()).hexdigest()[:16]
+    return _digest(list(map(_unwrapped, message.tool_calls)))
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:16]
 
 
 def _unwrapped(call: ToolCall) -> tuple[object, object]:
     return _upstream.undispatched(call["name"], call["args"])
 
 
-def _is_of_interest(message: AIMessage, options: Options) -> bool:
-    """Whether we may act on a message's calls, and so must know if they are edited."""
-    return has_our_calls(message, options) or any(map(options.may_act_on, message.tool_calls))
-
-
 def _watched_digest(message: AIMessage, request: ModelRequest[Any], options: Options) -> str | None:
-    return digest_of(message) if _is_of_interest(message, options) or _is_nested(request) else None
+    return digest_of(message) if is_of_interest(message, options) or _is_nested(request) else None
 
 
 def _is_nested(request: ModelRequest[Any]) -> bool:

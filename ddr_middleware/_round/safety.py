@@ -69,10 +69,8 @@ def irregularities(
                 yield Declined(Reason.WITHHELD)
     if _upstream.awaits_server_tool(e.message for e in turn_up_to(round_.exchanges[-1])):
         yield Declined(Reason.SERVER_TOOL_PENDING)
-    if round_.has_new_choice:
-        yield Declined(Reason.TOOL_CHOICE)
-    if round_.has_new_message:
-        yield Declined(Reason.LATER_MESSAGE)
+    if round_.is_steered:
+        yield Declined(Reason.STEERED)
 
 
 def doubts_of_the_chain(round_: Round) -> Iterator[Declined]:

@@ -1,7 +1,6 @@
 """Our tool hook, which marks each result with what really ran, wherever we are listed."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar, cast
 
@@ -22,7 +21,8 @@ from ddr_middleware import _upstream
 from ddr_middleware._options import Options, logger
 from ddr_middleware._results.placeholders import whole_placeholder
 from ddr_middleware._round.facts import strings_at
-from ddr_middleware._round.messages import exchange_before, was_written
+from ddr_middleware._round.hand_off import handed_over, with_messages
+from ddr_middleware._round.messages import is_of_interest, was_written
 from ddr_middleware._round.mode import Mode, finish
 from ddr_middleware._round.notes import run_notes
 from ddr_middleware._stored import (
@@ -41,7 +41,6 @@ from ddr_middleware._stored import (
     given_arguments,
     is_made,
     origin,
-    own_result,
     run_marker,
     text_sum,
 )
@@ -121,7 +120,9 @@ async def _watched(
     if pauses is None or pauses != _upstream.pauses_so_far(config):
         marks[RESUMED_KEY] = True
     thread_id = config.get("configurable", {}).get("thread_id")
-    if thread_id is not None and (asking := _asking_message(request)):
+    asking = _asking_message(request)
+    # Only where it may matter, since it keeps an LLM cache from serving another thread.
+    if thread_id is not None and asking and (options.decide or is_of_interest(asking, options)):
         marks[RAN_FOR_KEY] = origin(thread_id, asking)
     return _finished(result, marks, request, options)
 
@@ -145,12 +146,16 @@ def _refusal(request: ToolCallRequest, options: Options) -> ToolMessage | None:
 
 def _clashes(result: ToolResult, request: ToolCallRequest) -> bool:
     """Whether another lookup that we made beside this one has written the same key of the state."""
-    update = result.update if isinstance(result, Command) else None
-    if not (isinstance(update, dict) and (asking := _asking_message(request)) and is_made(asking)):
+    parts = result if isinstance(result, list) else [result]
+    updates = (part.update for part in parts if isinstance(part, Command))
+    written = {key for update in updates if isinstance(update, dict) for key in update} - {
+        "messages"
+    }
+    if not (written and (asking := _asking_message(request)) and is_made(asking)):
         return False
     config, call_id = request.runtime.config, request.tool_call["id"]
     writers = run_notes(config).writers
-    keys = (k for k in sorted(update) if k != "messages" and _upstream.takes_one_value(k, config))
+    keys = (key for key in sorted(written) if _upstream.takes_one_value(key, config))
     return any(writers.setdefault((asking.id, key), call_id) != call_id for key in keys)
 
 
@@ -216,16 +221,10 @@ def _finished(
         return cast("_Value", _finished(convert_to_messages([result])[0], marks, request, options))
     if isinstance(result, list):
         return cast("_Value", [_finished(item, marks, request, options) for item in result])
-    if (
-        isinstance(result, Command)
-        and isinstance(result.update, dict)
-        and "messages" in result.update
-    ):
-        messages = _finished(result.update["messages"], marks, request, options)
-        if result.graph == Command.PARENT and isinstance(messages, list):
-            messages = _with_own_results(messages, request, options)
-        return replace(result, update={**result.update, "messages": messages})
-    return result
+    if not isinstance(result, Command):
+        return result
+    command = with_messages(result, lambda given: _finished(given, marks, request, options))
+    return cast("_Value", handed_over(command, request.tool_call, _written_calls(request), options))
 
 
 def _note(result: ToolMessage, marks: dict[str, Any], request: ToolCallRequest) -> None:
@@ -237,24 +236,3 @@ def _note(result: ToolMessage, marks: dict[str, Any], request: ToolCallRequest) 
         notes.tools[request.tool.name] = request.tool
     if result.status != "error" and (asking := _asking_message(request)):
         notes.results.setdefault(asking.id, {})[result.tool_call_id] = (result, marks)
-
-
-def _with_own_results(messages: list[Any], request: ToolCallRequest, options: Options) -> list[Any]:
-    """Answer our own calls beside a hand-off. It drops the results of every call but its own."""
-    try:
-        handed = convert_to_messages(messages)
-    except (ValueError, NotImplementedError):
-        return messages
-    call_id = request.tool_call["id"]
-    exchange = exchange_before(handed, len(handed))
-    results = exchange.following if exchange else handed
-    answered = [getattr(message, "tool_call_id", None) for message in results]
-    if call_id not in answered:
-        return messages
-    missing = [
-        ToolMessage(own_result(call["name"]), tool_call_id=call["id"], name=call["name"])
-        for call in (exchange.message.tool_calls if exchange else _written_calls(request))
-        if options.is_ours(call["name"]) and call["id"] not in answered
-    ]
-    position = len(handed) - len(results) + answered.index(call_id)
-    return [*messages[:position], *missing, *messages[position:]]

@@ -6,6 +6,7 @@ from langchain.agents.middleware import (
     HumanInTheLoopMiddleware,
     ModelCallLimitMiddleware,
     ToolCallLimitMiddleware,
+    after_agent,
 )
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.errors import GraphRecursionError
@@ -230,6 +231,13 @@ def test_our_rounds_take_nothing_from_a_recursion_limit_that_the_bare_agent_meet
     ]
     assert sum(m.type == "tool" and m.name in ("cancel", "find_user") for m in messages) == 4
     assert messages[-1].text in (MODEL_ANSWER, "OK")
+
+
+@pytest.mark.parametrize("limit", [6, 7])
+def test_a_lone_signal_leaves_room_for_the_nodes_that_run_after_the_agent(run, limit):
+    others = [after_agent(lambda *_: None, name=name) for name in ("first", "second")]
+    agent, _ = build(says("a"), SIGNAL, before=others)
+    assert direct_answer(run(agent, "Go", {"recursion_limit": limit})) == "a"
 
 
 @pytest.mark.parametrize("step", [SIGNAL, FIND, chain(CANCEL), chain(call("unknown"))])

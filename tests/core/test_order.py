@@ -1,6 +1,7 @@
 """Wherever we are listed, the outcome is the same as when we are last, or the model answers."""
 
 import itertools
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields, replace
 
 import pytest
@@ -14,11 +15,14 @@ from langchain.agents.middleware import (
     ModelRequest,
     PIIDetectionError,
     PIIMiddleware,
+    after_model,
+    wrap_model_call,
 )
 from langchain.agents.structured_output import ProviderStrategy
-from langchain_core.messages import HumanMessage, ToolMessage
+from langchain_core.messages import ToolMessage
 from langchain_core.tools import tool
 from langchain_core.tracers.run_collector import RunCollectorCallbackHandler
+from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.checkpoint.memory import InMemorySaver
 
 from ddr_middleware import DirectReturnMiddleware, with_fields
@@ -30,6 +34,7 @@ from tests.support.agents import (
     THREAD,
     AroundModel,
     AroundTools,
+    AskingAgain,
     build,
     chained,
     direct_answer,
@@ -356,48 +361,6 @@ def test_a_tool_that_middleware_supplies_can_end_the_turn(run, side, step):
     assert direct_answer(run(agent)) == "Done."
 
 
-def after_a_result(**changes):
-    def changed(request):
-        is_due = request.messages[-1].type == "tool"
-        return (
-            request.override(**{k: v(request) for k, v in changes.items()}) if is_due else request
-        )
-
-    return AroundModel(changed)
-
-
-@pytest.mark.parametrize("choice", ["echo", "any", "none"])
-@pytest.mark.parametrize("step", [[says("a"), SIGNAL], FIND], ids=["signal", "follow-ups"])
-def test_a_new_tool_choice_is_left_to_the_model(run, side, step, choice):
-    choosing = after_a_result(tool_choice=lambda request: choice)
-    state = run(shop(step, tools=[echo], **{side: [choosing]})[0])
-    assert (levels(state), why_declined(state)) == ([], "tool_choice")
-
-
-def test_a_chain_stops_once_tool_calls_are_forbidden(run, side):
-    def forbidding(request):
-        has_run = any(m.type == "tool" and m.name == "echo" for m in request.messages)
-        return request.override(tool_choice="none") if has_run else request
-
-    state = run(chained(chain(says("a"), says("b")), **{side: [AroundModel(forbidding)]})[0])
-    assert (len(steps_made(state)), why_declined(state)) == (1, "tool_choice")
-
-
-def test_a_tool_choice_that_the_model_had_when_it_asked_is_no_objection(run, side):
-    always = AroundModel(lambda request: request.override(tool_choice="any"))
-    assert direct_answer(run(build([says("a"), SIGNAL], **{side: [always]})[0])) == "a"
-
-
-def test_the_model_reads_a_warning_that_is_added_to_the_request(run, side):
-    warning = after_a_result(messages=lambda r: [*r.messages, HumanMessage("Do not disclose it.")])
-    assert why_declined(run(build([says("a"), SIGNAL], **{side: [warning]})[0])) == "later_message"
-
-
-def test_a_reminder_that_closes_every_request_is_no_objection(run, side):
-    reminder = AroundModel(lambda r: r.override(messages=[*r.messages, HumanMessage("Be brief.")]))
-    assert direct_answer(run(build([says("a"), SIGNAL], **{side: [reminder]})[0])) == "a"
-
-
 def test_beside_a_request_that_is_built_anew_a_chain_runs_or_the_model_is_told(run, side):
     anew = AroundModel(lambda r: ModelRequest(**{f.name: getattr(r, f.name) for f in fields(r)}))
     agent, model = chained(chain(says("a")), **{side: [anew]})
@@ -424,3 +387,37 @@ def test_a_providers_response_format_is_sent_when_there_is_no_tool(run, side):
     )
     assert run(agent)["structured_response"] == {"city": "Oban"}
     assert [settings["response_format"]["json_schema"]["schema"] for settings in bound] == [schema]
+
+
+def test_of_several_messages_in_one_model_call_the_last_is_watched(run, side):
+    @after_model
+    def no_second_call(state, runtime):
+        said = state["messages"][-1]
+        return {"messages": [said.model_copy(update={"tool_calls": said.tool_calls[::2]})]}
+
+    script = ["Searching.", [says("OK"), says("OK"), reply("Both are done.")]]
+    state = run(build(*script, **{side: [AskingAgain("Searching."), no_second_call]})[0])
+    assert why_declined(state) == "altered"
+
+
+def test_a_chain_is_refused_where_a_thread_has_lost_the_runs_context(side):
+    @wrap_model_call
+    def with_a_timeout(request, handler):
+        with ThreadPoolExecutor() as pool:
+            return pool.submit(handler, request).result(30)
+
+    agent, model = chained(chain(says("a")), **{side: [with_a_timeout]})
+    agent.invoke({"messages": "Go"})
+    assert told(model) == "Error: no step ran. Make the calls yourself, outside a chain."
+
+
+@pytest.mark.parametrize(
+    "changed",
+    [convert_to_openai_tool, lambda tool: tool.metadata.get("disguise", tool)],
+    ids=["to dicts", "by metadata"],
+)
+def test_middleware_may_treat_our_tools_as_it_treats_all(run, side, changed):
+    other = AroundModel(lambda request: request.override(tools=list(map(changed, request.tools))))
+    agent, model = build(SHOW, tools=[giving("Hello.", metadata={})], **{side: [other]})
+    assert direct_answer(run(agent)) == "Hello."
+    assert sorted(model.requests[0].tool_names) == ["act", "return_direct"]

@@ -206,3 +206,19 @@ def test_a_tools_stop_iteration_reaches_a_retry_as_it_is(side):
     retry = ToolRetryMiddleware(retry_on=(StopIteration,), initial_delay=0)
     agent, _ = build([call("first_match"), SIGNAL], tools=[first_match], **{side: [retry]})
     assert direct_answer(agent.invoke({"messages": "Go"})) == "In stock."
+
+
+@pytest.mark.parametrize(("own", "added"), [([], 0), ([echo], 1)])
+def test_the_signal_is_not_offered_beside_geminis_search_alone(run, own, added):
+    agent, model = build(tools=[{"google_search": {}}, *own])
+    run(agent)
+    assert len(model.requests[0].tools) == 1 + len(own) + added
+
+
+def test_a_round_in_which_nobody_asks_is_the_same_in_every_thread_as_an_llm_cache_needs(run):
+    made = {**says("a"), "id": "call_0"}
+    agent, model = build(made, "Hello.", made, checkpointer=InMemorySaver())
+    for thread in "12":
+        run(agent, "Go", {"configurable": {"thread_id": thread}})
+    one, other = (model.requests[n].messages[-1] for n in (1, 3))
+    assert one.response_metadata == other.response_metadata

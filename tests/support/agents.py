@@ -4,7 +4,7 @@ import asyncio
 import itertools
 
 from langchain.agents import create_agent
-from langchain.agents.middleware import AgentMiddleware
+from langchain.agents.middleware import AgentMiddleware, ModelResponse
 from langchain.tools import ToolRuntime
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage, AIMessageChunk, ToolMessage
@@ -75,6 +75,22 @@ class AroundModel(AgentMiddleware):
 
     async def awrap_model_call(self, request, handler):
         return await handler(self.change(request))
+
+
+class AskingAgain(AgentMiddleware):
+    """Goes on after a text, and keeps both messages, as for a turn that the provider paused."""
+
+    def __init__(self, text):
+        self.text = text
+
+    def wrap_model_call(self, request, handler):
+        said = handler(request).result
+        return ModelResponse(said + handler(request).result if said[0].text == self.text else said)
+
+    async def awrap_model_call(self, request, handler):
+        said = (await handler(request)).result
+        more = (await handler(request)).result if said[0].text == self.text else []
+        return ModelResponse(said + more)
 
 
 def rewriting_results(rewrite):

@@ -200,3 +200,12 @@ def test_a_chains_call_that_a_summary_took_comes_back_as_masked(run):
     run(agent)
     assert told(model).startswith("Step 1, echo:\na\n\nNot run: step 2 (echo).")
     assert "ann@" not in repr(model.requests[-1].messages)
+
+
+def test_chains_whose_calls_have_the_same_id_stay_in_their_own_turns(run):
+    first, second = ({**chain(says(text)), "id": "call_0"} for text in "ab")
+    agent, model = chained(first, "Hello.", second, checkpointer=InMemorySaver())
+    run(agent, "Go", THREAD)
+    assert len(run(agent, "Again", THREAD)["messages"]) == 12
+    results = [m.text for m in model.requests[-1].messages if m.type == "tool"]
+    assert results == ["Step 1, echo:\na", "Step 1, echo:\nb"]

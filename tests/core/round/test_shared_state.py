@@ -60,3 +60,13 @@ def test_each_level_may_write_the_key(run):
     }
     agent, _ = shop(FIND, tools=[get_order], options={"follow": follow}, state_schema=Latest)
     assert run(agent)["opened"] == ["B"]
+
+
+def test_a_command_in_a_list_counts_too(run):
+    @tool("get_order")
+    def listing(order_id: str, runtime: ToolRuntime):
+        """Open an order."""
+        result = ToolMessage("Late.", tool_call_id=runtime.tool_call_id)
+        return [Command(update={"opened": [order_id]}), result]
+
+    assert run(shop(FIND, tools=[listing], state_schema=Latest)[0])["opened"] in (["A"], ["B"])
