@@ -153,19 +153,17 @@ def test_a_wrong_flag_costs_nothing(capsys, flags, message):
     assert not server.requests
 
 
-def test_only_the_plot_and_patterns_need_the_extra(folder, monkeypatch, capsys):
-    for module in ("genai_prices", "matplotlib.figure", "regex"):
+def test_only_the_plot_needs_the_extra(folder, monkeypatch, capsys):
+    for module in ("genai_prices", "matplotlib.figure"):
         monkeypatch.setitem(sys.modules, module, None)
     listed_tiers.cache_clear()
     _figure_class.cache_clear()
     with ModelServer(lambda _: "Hi") as server:
         assert main(command(server.openai_url, "--plot", "plot.png")) == 1
         assert 'pip install ".[measure]"' in capsys.readouterr().err
-        assert main(command(server.openai_url, "--arms", "none")) == 0
         (folder / "tasks.json").write_text('{"prompt": "Go", "matches": "h.*"}')
-        assert main(command(server.openai_url)) == 1
-        assert 'pip install ".[measure]"' in capsys.readouterr().err
-    assert len(server.requests) == 3
+        assert main(command(server.openai_url, "--arms", "none")) == 0
+    assert len(server.requests) == 1
 
 
 def stopping_at_the_fifth(stop):

@@ -246,6 +246,23 @@ def test_a_pattern_may_be_typeset_as_the_answer_is(regex, right, wrong):
     assert not grade(task, [AIMessage(wrong)]).success
 
 
+@pytest.mark.filterwarnings("ignore:Possible nested set")
+@pytest.mark.parametrize(
+    ("regex", "right", "wrong"),
+    [
+        ("/users/{id}", "GET /users/{id}", "GET /users/"),
+        ("sent to {email}", "Sent to {email}.", "Sent to Ana."),
+        ("days{i}", "days{i}", "14 days"),
+        ("[[:alpha:]]", "a]", "b"),
+        (r"^\w+$", "कमल", "किताब"),
+    ],
+)
+def test_a_pattern_means_what_it_does_to_re(regex, right, wrong):
+    [task] = load_tasks([{"prompt": "Hi", "matches": regex}])
+    assert grade(task, [AIMessage(right)]).success
+    assert not grade(task, [AIMessage(wrong)]).success
+
+
 def test_a_pattern_that_backtracks_stops_the_evaluation(monkeypatch):
     monkeypatch.setattr("ddr_middleware.measure._eval.wording.SEARCH_SECONDS", 0.3)
     tasks = [{"id": "slow", "prompt": "Hi", "matches": "(a|aa)+$"}]

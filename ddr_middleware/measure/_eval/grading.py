@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
+from subprocess import TimeoutExpired
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
@@ -108,7 +109,7 @@ def _answer_problems(task: EvalTask, answer: str) -> Iterator[str]:
         yield from (
             f"the answer does not match {r!r}" for r in task.matches if not matches(answer, r)
         )
-    except TimeoutError:
+    except TimeoutExpired:
         raise EvalError(
             f"task {task.id!r}: a pattern in 'matches' ran for too long on one answer; "
             "rewrite it so that it does not backtrack, as (a|aa)+ does"

@@ -1,15 +1,16 @@
 """Finds facts in an answer, however a model chose to typeset them."""
 
+import json
 import re
+import subprocess
+import sys
 import unicodedata
 from collections.abc import Iterator
 from decimal import Decimal
-from typing import Any
-
-from ddr_middleware.measure._errors import require
 
 SEARCH_SECONDS = 3
 
+_SEARCH = "import json, re, sys; print(int(bool(re.search(*json.load(sys.stdin)))))"
 _TYPOGRAPHY = str.maketrans("‘’“”«»‐‑–—−", '\'\'""""-----', "*`")
 _LATIN_ACCENTS = re.compile("[\u0300-\u036f]")
 _PATTERN_PART = re.compile(r"\\?.", re.DOTALL)
@@ -38,15 +39,16 @@ def fold(text: str) -> str:
     return " ".join(_unaccented(text).casefold().translate(_TYPOGRAPHY).split())
 
 
-def pattern(regex: str) -> Any:
-    """Compile a regular expression for folded text. Unlike `re`, this library has a timeout."""
-    folded = _PATTERN_PART.sub(_folded_literal, _unaccented(regex))
-    re.compile(folded)  # Users write the syntax of `re`, and get its errors.
-    return require("regex").compile(folded, re.IGNORECASE)
+def pattern(regex: str) -> re.Pattern[str]:
+    """Compile a regular expression for folded text."""
+    return re.compile(_PATTERN_PART.sub(_folded_literal, _unaccented(regex)), re.IGNORECASE)
 
 
 def matches(text: str, regex: str) -> bool:
-    return bool(pattern(regex).search(fold(text), timeout=SEARCH_SECONDS))
+    """Nothing can stop `re` in a thread, so it gets a process, which may raise `TimeoutExpired`."""
+    given = json.dumps([pattern(regex).pattern, fold(text), re.IGNORECASE]).encode()
+    command = [sys.executable, "-I", "-S", "-Wignore", "-c", _SEARCH]
+    return bool(int(subprocess.check_output(command, input=given, timeout=SEARCH_SECONDS)))
 
 
 def _folded_literal(part: re.Match[str]) -> str:
