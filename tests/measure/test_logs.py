@@ -224,6 +224,8 @@ CUT_SHORT = {
     "in a line": (cut_after(CLEAN + LINES[0][:50]), 3),
     "after a line": (cut_after(LINES[0] + "\n"), 1),
     "in pretty JSON": (cut_after(json.dumps(RECORDS, indent=1)[:200]), 0),
+    "to nothing": (b"", 0),
+    "to one byte": (cut_after(CLEAN)[:1], 0),
     "in the header": (cut_after(CLEAN)[:6], 0),
     "with a wrong checksum": (gzip.compress(CLEAN.encode())[:-8] + bytes(8), 3),
 }

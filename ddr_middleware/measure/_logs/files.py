@@ -39,6 +39,8 @@ def open_text(
     with ExitStack() as stack:
         stored = sys.stdin.buffer if path == STDIN else stack.enter_context(Path(path).open("rb"))
         data: Any = io.BufferedReader(_Counted(stored, on_read))
+        if path.lower().endswith(".gz") and data.peek(2) in (b"", b"\x1f"):
+            raise EOFError("it ends before its header does")
         if data.peek(2).startswith(b"\x1f\x8b"):
             data = stack.enter_context(gzip.GzipFile(fileobj=data))
         encoding = encoding or json.detect_encoding(data.peek(4)[:4])
