@@ -66,6 +66,8 @@ class Player:
             messages = agent.invoke({"messages": messages + opening}, {"callbacks": [meter]})[
                 "messages"
             ]
+        for message in (message for message in messages if isinstance(message, AIMessage)):
+            message.usage_metadata = None  # The script's guess. Without it, both sides count o200k.
         tools = model.requests[0].tools
         return self._run | {"messages": messages, "tools": tools, "check_tokens": meter.tokens}
 
