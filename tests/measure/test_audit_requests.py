@@ -107,12 +107,44 @@ def test_the_pairs_that_differ_most_come_first_and_the_verdict_counts_them(tmp_p
     report = audit(threads, **PRICES)
     assert {pair.model_said for pair in report.shadow_answers[:4]} == {*differ}
     assert [pair.model_said for pair in report.shadow_answers[4:]] == agree[::-1]
-    assert "differ in 2 of 4 distinct pairs. Read the first 2" in report.verdict.text
-    assert "differ in" not in audit(threads[:2], **PRICES).verdict.text
+    assert "disagree in 2 of 4 distinct pairs. Read the first 2" in report.verdict.text
+    unflagged = audit(threads[:2], **PRICES).verdict.text
+    assert "seem to disagree" not in unflagged
+    assert "any pair may disagree" in unflagged
     (tmp_path / "log.jsonl").write_text(jsonl(threads), encoding="utf-8")
     main(["audit", str(tmp_path / "log.jsonl"), "--model=gpt-6-luna", "--pairs=2"])
     out = capsys.readouterr().out
     assert [f"Model said: {said}" in out for said in differ + agree] == [True, True, False, False]
+
+
+def test_a_contradiction_comes_before_an_added_fact_and_a_courtesy_is_not_counted():
+    sent = "Your mail to Ana was sent."
+    contradictions = [
+        (sent, "Your mail to Ana was rejected."),
+        (sent, "Your mail to Ana was never sent. Anything else?"),
+        (sent, "Your mail to Bob was sent."),
+        ("Mail sent.", "Mail rejected."),
+        ("Le mail a été envoyé à Ana.", "Le mail n'a pas été envoyé à Ana."),
+    ]
+    additions = [
+        (sent, f"{sent} But it expires tomorrow."),
+        (sent, f"{sent} Il expire demain."),
+        (f"{sent} She has read it.", sent),
+        (sent, "Which of the two Anas do you mean?"),
+    ]
+    courtesies = [
+        (sent, f"{sent} Anything else?"),
+        (sent, "I sent the mail to Ana. Anything else?"),
+        ("Mail sent to Ana.", "Done! I have emailed Ana. Is there anything else I can help with?"),
+    ]
+    threads = [
+        thread([[CANCEL, call("return_direct", reply=ours)], theirs], shadow=True)
+        for ours, theirs in courtesies + additions + contradictions
+    ]
+    report = audit(threads, **PRICES)
+    ranked = [(pair.would_say, pair.model_said) for pair in report.shadow_answers]
+    assert ({*ranked[:5]}, {*ranked[5:9]}) == ({*contradictions}, {*additions})
+    assert "disagree in 9 of 12 distinct pairs" in report.verdict.text
 
 
 def test_the_command_prints_the_pairs_without_control_codes(tmp_path, capsys):

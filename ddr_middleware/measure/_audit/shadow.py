@@ -1,17 +1,21 @@
 """Pair each answer that shadow mode held back with the model's own, and say how far they differ."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from difflib import SequenceMatcher
 
 import ddr_middleware._replay as core
 from ddr_middleware.measure._audit.reader import Entry
 from ddr_middleware.measure._audit.report import ShadowAnswer
 from ddr_middleware.measure._audit.restore import makes_calls
-from ddr_middleware.measure._audit.words import words
+from ddr_middleware.measure._audit.words import words, words_in_order
 
 DISAGREES = 0.5
 
-_DOUBT = re.compile(r"n['’]t\b|\b(?:not?|cannot|unable|sorry|failed|but|however)\b|\?", re.I)
+_EDITED = 0.6  # Sentences that are this alike are one sentence, edited.
+_MAX_SENTENCES, _MAX_WORDS = 10, 100  # Each sentence is compared with each.
+_SENTENCE_END = re.compile(r"(?<=[.!?؟])\s+|(?<=[。！？\n])")
+_DOUBT = re.compile(r"n['’]t\b|\b(?:not?|cannot|unable|sorry|failed|but|however)\b", re.I)
 
 
 def shadow_answers(
@@ -40,13 +44,33 @@ def distinct(answers: Iterable[ShadowAnswer]) -> list[list[ShadowAnswer]]:
 
 
 def _difference(ours: str, theirs: str, news: set[str]) -> float:
-    """Half for the words that they do not share, and half if they seem to disagree.
+    """A small edit inside a sentence scores highest, since that is how a text is contradicted.
 
-    They do if only one of them doubts or asks, if the model gave a number or a result's word that
-    we did not, or if they share no word.
+    Next come answers that share no word, where only one doubts, or where the model gave a number or
+    a result's word that we did not. Any other sentence counts by its share of new words.
     """
     own, other = words(ours), words(theirs)
-    shared = 2 * len(own & other) / (len(own) + len(other)) if own or other else 1
     omits = any(word in news or word[0].isdigit() for word in other - own if word)
-    disagrees = omits or bool(_DOUBT.search(ours)) != bool(_DOUBT.search(theirs))
-    return (disagrees + 1 - shared) / 2
+    doubts = bool(_DOUBT.search(ours)) != bool(_DOUBT.search(theirs))
+    least = 0.7 if omits or doubts or (own != other and not own & other) else 0
+    both = _sentences(ours), _sentences(theirs)
+    return max([least, *_changes(*both, other), *_changes(*both[::-1], own)])
+
+
+def _sentences(text: str) -> dict[tuple[str, ...], bool]:
+    """Each sentence's words, and whether it is a question. "" makes their starts alike."""
+    parts = (part.strip() for part in _SENTENCE_END.split(text))
+    return {("", *words_in_order(p)): p.endswith(("?", "？", "؟")) for p in parts if words(p)}
+
+
+def _changes(
+    said: Mapping[tuple[str, ...], bool], others: Mapping[tuple[str, ...], bool], known: set[str]
+) -> Iterator[float]:
+    unmatched = [other[:_MAX_WORDS] for other in others if other not in said][:_MAX_SENTENCES]
+    for sentence in [sentence for sentence in said if sentence not in others][:_MAX_SENTENCES]:
+        ratios = (SequenceMatcher(a=sentence[:_MAX_WORDS], b=other).ratio() for other in unmatched)
+        alike = max(ratios, default=0)
+        new = sum(word not in known for word in sentence[1:]) / len(sentence)
+        change = 0.7 + 0.29 * alike if alike >= _EDITED else 0.7 * new
+        # A question beside the answer, such as "Anything else?", takes nothing back.
+        yield change / 2 if said[sentence] and not all(said.values()) else change

@@ -87,9 +87,11 @@ class Adviser:
         alike = distinct(pairs)
         if differing := sum(same[0].difference >= DISAGREES for same in alike):
             notes.append(
-                f"But our answer and the model's differ in {differing:,} of {len(alike):,} "
-                f"distinct pairs. Read the first {differing:,}, which differ most."
+                f"But our answer and the model's seem to disagree in {differing:,} of "
+                f"{len(alike):,} distinct pairs. Read the first {differing:,} before the rest."
             )
+        if len(alike) > differing:
+            notes.append("The audit compares only words, so any pair may disagree in meaning.")
         if went_on := seen.counts["went_on"]:
             notes.append(f"{went_on:,} of the returns would have cut its work short.")
         notes.append("If you would send our answers to your users, drop shadow=True.")

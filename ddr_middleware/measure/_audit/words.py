@@ -43,10 +43,14 @@ _ALSO_ACTS = re.compile(r"\b(?:and|or|then|checks? (?:in|out))\b")  # As in `get
 
 
 def words(text: str) -> set[str]:
-    """A text's distinct words and numbers, spelled alike whether or not it is escaped."""
+    return set(words_in_order(text))
+
+
+def words_in_order(text: str) -> list[str]:
+    """A text's words and numbers, spelled alike whether or not it is escaped."""
     text = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)) if escape[1] else " ", text)
-    found = set(_WORD.findall(normalize("NFC", text).lower()))
-    return {word.rstrip("0").rstrip(".") if "." in word else word for word in found}
+    found = _WORD.findall(normalize("NFC", text).lower())
+    return [word.rstrip("0").rstrip(".") if "." in word else word for word in found]
 
 
 def words_of(*messages: BaseMessage) -> set[str]:
