@@ -259,13 +259,86 @@ def test_names_and_values_from_a_log_stay_text_in_the_line(lines):
         lambda city: {"lamp": {"id": "p7"}, "kettle": {"id": "p1"}},
         lambda city: {"product_a": "p7", "product_b": "p1"},
         lambda city: {"tier": "gold", "cards": {"card_4711": {"id": "p7"}}},
+        lambda city: {"lamp": "p7", "kettle": "p1", "stool": None},
+        lambda city: {"lamp": "p7", "kettle": "p1", "currency": "USD"},
+        lambda city: {"lamp": {"id": "p7", "sale": True}, "kettle": {"id": "p1"}},
+        lambda city: {"products": {"Lamp": "p7"}},
+        lambda city: {"Product Guide": "p7", "Lamp": "p1"},
     ],
-    ids=["names", "plain words", "records", "alike names", "ids"],
+    ids=lambda output: compact_json(output("")),
 )
 def test_no_rule_rests_on_a_key_that_is_data(output):
     tasks, tools = two_step("list_all", "get_product", output, lambda c: {"product_id": "p7"})
     report = Log(tasks, tools=tools).audited()
     assert (report.follow_rules, report.verdict.pays) == ([], False)
+
+
+@pytest.mark.parametrize(
+    ("record", "field"),
+    [
+        ({"id": "e1", "bestseller": "p7", "name": "Ana"}, "bestseller"),
+        ({"id": "p7", "shop_id": "s1", "maker_id": "m1", "name": "Lamp"}, "id"),
+        ({"sku": "p7", "added": "2026-01-02", "sold": "2026-02-03", "price": 5}, "sku"),
+        ({"product_id": "p7", "product_code": "c1", "shop_id": "s1"}, "product_id"),
+        ({"Sku": "p7", "Name": "Lamp", "Note": None}, "Sku"),
+        ({"data": {"Product ID": "p7", "Shop ID": "s1"}}, "data.Product ID"),
+        ({"top": {"id": "p7", "name": "a", "kg": 1}, "shop": {"id": "s1"}}, "top.id"),
+    ],
+)
+def test_a_real_field_is_advised_though_its_value_is_like_others(record, field):
+    tasks, tools = two_step("find", "get_product", lambda city: record, lambda c: {"id": "p7"})
+    [rule] = Log(tasks, tools=tools).audited().follow_rules
+    assert (rule.args, rule.advised) == ({"id": "{{1." + field + "}}"}, True)
+
+
+@pytest.mark.parametrize("heading", ["Hotel Names: ", "Hotel Names:\n"])
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_heading_is_never_looked_up(heading, first):
+    hotels, asked = ["Ritz", "Savoy", "Astoria"], []
+
+    def get_price(hotel: str):
+        asked.append(hotel)
+        return '[{"eur": 100}]'
+
+    tools = as_tools(list_hotels=lambda city: heading + "\n".join(hotels), get_price=get_price)
+    prices = [call("get_price", hotel=hotel) for hotel in hotels[first:]]
+    tasks = [[[call("list_hotels", city=city)], prices, "Here is my summary."] for city in NAMES]
+    verdict = Log(tasks, tools=tools).audited().verdict
+    asked.clear()
+    Log(tasks[:1], pasted(verdict), tools)
+    assert sorted(asked) == sorted(hotels)
+
+
+def each_order(call, result):
+    orders = json.loads(result.text)["orders"]
+    return [{"name": "get_order", "args": {"order_id": order}} for order in orders]
+
+
+def first_order(call, result):
+    return each_order(call, result)[:1]
+
+
+@pytest.mark.parametrize(
+    ("own", "counts"),
+    [
+        ({"get_order": {"order_id": "{{1.orders.0}}"}}, False),
+        (first_order, False),
+        (lambda call, result: 1 / 0, False),
+        (RULES["get_user"], True),
+        ({"get_cart": {}}, True),
+        (each_order, True),
+    ],
+)
+def test_no_saving_is_promised_from_a_rule_that_the_users_own_keeps_out(own, counts):
+    tasks = [orders_task(name, parallel=True) for name in NAMES]
+    given = DirectReturnMiddleware(read_only=["get_order", "get_cart"], follow={"get_user": own})
+    bare = Log(tasks)
+    report = bare.audited(middleware=given)
+    assert [rule.advised for rule in report.follow_rules if rule.tool == "get_order"] == [counts]
+    assert ("After get_user, your own rule stays" in report.verdict.text) != counts
+    exec(report.verdict.code, module := {**globals()})
+    saved = 1 - Log(tasks, module["direct"]).bill / bare.bill
+    assert report.verdict.net_saving == pytest.approx(saved, abs=0.04)
 
 
 def test_an_accent_is_the_same_as_one_character_or_as_two():

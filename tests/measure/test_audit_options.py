@@ -14,7 +14,8 @@ from ddr_middleware import DirectReturnMiddleware, as_markdown
 from ddr_middleware.cli import main
 from ddr_middleware.measure import audit
 from ddr_middleware.testing import ScriptedChatModel, call
-from tests.measure._logs import POLICY, PRICES
+from tests.measure._logs import POLICY, PRICES, jsonl
+from tests.measure.test_audit_follow import RULES, Log
 
 REFUND = call("refund", order=41)
 DONE = "Order 41 is refunded."
@@ -164,6 +165,77 @@ def test_options_that_were_built_in_place_are_pasted_as_they_were_typed(ddr):
     assert isinstance(pasted.checker, ScriptedChatModel)
     assert pasted.formatters["pay"](None, None) == "Paid."
     assert [*pasted.formatters.values()][1:] == [["id"], False, as_markdown]
+
+
+SHOP = """
+import operator
+from functools import partial
+from json import dumps as spell
+from ddr_middleware import DirectReturnMiddleware
+
+class Mine(DirectReturnMiddleware):
+    pass
+
+class Preset(DirectReturnMiddleware):
+    def __init__(self, **options):
+        super().__init__(**{"follow": {"other": spell}} | options)
+
+def make(rule):
+    return DirectReturnMiddleware(follow={"other": rule}, failed=partial(operator.not_))
+"""
+
+
+@pytest.fixture
+def verdict_for(ddr, tmp_path):
+    """The verdict on a log that has rules to add, and the names of the user's module."""
+
+    def judged(source):
+        (tmp_path / "log.jsonl").write_text(jsonl(Log().threads))
+        (tmp_path / "audited_shop.py").write_text(f"{SHOP}import json\n{source}\n")
+        report = json.loads(ddr("--middleware=audited_shop:direct", "--json")[1])
+        return report["verdict"], {**vars(sys.modules["audited_shop"])}
+
+    return judged
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "direct = DirectReturnMiddleware(follow={'other': json.loads})",
+        "direct = DirectReturnMiddleware(follow={'other': partial(spell)})",
+        "direct = DirectReturnMiddleware(follow={'other': spell} if json else None)",
+        "if json:\n    direct = DirectReturnMiddleware(follow={'other': partial(spell)})",
+        "direct = Mine(follow={'other': partial(spell)})",
+        "direct = Preset()",
+        "direct = make(__import__('ddr_middleware').as_markdown)",
+        "direct = make(spell)",
+        "direct = make(json.loads)",
+        "from json import decoder\ndirect = make(decoder.JSONDecoder.decode)",
+    ],
+)
+def test_the_block_runs_in_the_users_module_and_keeps_its_set_up(verdict_for, source):
+    verdict, module = verdict_for(source)
+    before = module["direct"]
+    exec(verdict["code"], module)
+    follow = module["direct"]._options.follow
+    assert repr(follow) == repr({**before._options.follow, **RULES})
+    assert repr(module["direct"]._options.failed) == repr(before._options.failed)
+    assert type(module["direct"]) is type(before)
+    assert ("takes these options" in verdict["text"]) == (
+        type(before) is not DirectReturnMiddleware
+    )
+
+
+@pytest.mark.parametrize("rule", ["__import__('shlex').split", "(lambda n: lambda c, r: n)([])"])
+def test_a_function_that_the_users_module_cannot_name_is_left_to_fill_in(verdict_for, rule):
+    verdict, _ = verdict_for(f"direct = make({rule})")
+    assert '"other": ...' in verdict["code"]
+    assert "put your own function" in verdict["text"]
+
+
+def test_source_that_a_terminal_would_alter_is_escaped(verdict_for):
+    verdict, _ = verdict_for("direct = DirectReturnMiddleware(failed=lambda r: '\t' in r.text)")
+    assert r"lambda r: '\t' in r.text" in verdict["code"]
 
 
 @pytest.mark.parametrize(

@@ -4,18 +4,20 @@ Rules are played on token counts, not by the core's `next_level`. That needs eve
 and reads the whole turn at each round, while choosing rules takes dozens of passes over the log.
 """
 
+import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice, product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from unicodedata import normalize
 
 from langchain_core.messages import ToolCall, ToolMessage
 
 import ddr_middleware._replay as core
-from ddr_middleware.measure._audit.references import Reference, name_words, references
+from ddr_middleware.measure._audit.references import HEADED_LINES, Reference, name_words, references
 from ddr_middleware.measure._audit.sizes import call_tokens, message_tokens
 from ddr_middleware.measure._audit.words import verb
 from ddr_middleware.measure._tokens import compact_json
@@ -44,6 +46,7 @@ class Result:
         written: The call's tokens. `tokens` has the result's too.
         items: How many values the call asked about.
         sources: The rules that would have made the call, each with the result that it follows.
+        displaced: Those of the rules that can neither join the user's own nor stand for it.
         counts: How many values each reference to the result gives.
     """
 
@@ -53,6 +56,7 @@ class Result:
     tokens: int
     items: int
     sources: dict[Rule, "Result"]
+    displaced: Sequence[Rule]
     counts: Counter[str] = field(default_factory=Counter)
 
     def fan_out(self, rule: Rule) -> int:
@@ -73,8 +77,9 @@ class Played(NamedTuple):
 class Finder:
     """Links each call of one conversation to the results that its arguments came from."""
 
-    def __init__(self, read_only: Collection[str]) -> None:
-        self._read_only = read_only
+    def __init__(self, options: core.Options) -> None:
+        self._read_only, self._follow = options.read_only, options.follow
+        self._planned: dict[Result, set[str]] = {}  # What the user's function would ask about.
         # For each value, the latest result of each tool that has it, and the references to it.
         self._found: defaultdict[str, dict[str, tuple[Result, list[Reference]]]] = defaultdict(dict)
         self._made: dict[str, int] = {}
@@ -87,6 +92,9 @@ class Finder:
         if any(verb(r.tool) == "action" and r.tool not in self._read_only for r in results):
             self._found.clear()  # What was looked up before it may be stale.
         for result, (call, output) in zip(results, pairs, strict=True):
+            if callable(own := self._follow.get(result.tool)):
+                with suppress(Exception):  # A rule that raises makes no call.
+                    self._planned[result] = {v for c in own(call, output) or () for v in _values(c)}
             for reference, value in dict.fromkeys(references(call, output)):
                 result.counts[reference.text] += 1
                 holders = self._found[_spelling(value)]
@@ -107,7 +115,14 @@ class Finder:
         self._made[key] = self._position
         items = max([1, *(len(v) for v in call["args"].values() if isinstance(v, list))])
         tokens = written + message_tokens(output)
-        return Result(call["name"], self._position, written, tokens, items, sources)
+        displaced = tuple(r for r, source in sources.items() if not self._fits(r, source, call))
+        return Result(call["name"], self._position, written, tokens, items, sources, displaced)
+
+    def _fits(self, rule: Rule, source: Result, call: ToolCall) -> bool:
+        own, args = self._follow.get(rule.after, {}), json.loads(rule.args)
+        if callable(own):
+            return _values(call) <= self._planned.get(source, set())
+        return not own or (HEADED_LINES not in rule.fields and own.get(rule.tool, args) == args)
 
     def _readings(self, call: ToolCall) -> Iterator[tuple[Rule, Result]]:
         """The rules that would have made a call. An argument from elsewhere is a constant."""
@@ -134,6 +149,11 @@ class Finder:
                 if len(lists) <= 1:
                     written = compact_json(args | given)
                     yield Rule(source.tool, call["name"], written, frozenset(fields), each), source
+
+
+def _values(call: Mapping[str, Any]) -> set[str]:
+    lists = {k: v if isinstance(v, list) else [v] for k, v in call["args"].items()}
+    return {f"{call['name']} {k} {_spelling(item)}" for k, items in lists.items() for item in items}
 
 
 def _spelling(value: object) -> str:

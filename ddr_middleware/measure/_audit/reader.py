@@ -54,7 +54,7 @@ class Reader:
     """
 
     def __init__(self, log: Conversation, options: core.Options, pricing: Pricing) -> None:
-        self._log, self._pricing = log, pricing
+        self._log, self._pricing, self._given = log, pricing, options
         self.tools = sizes.offered(log.tools)
         self.options = _as_logged(options, log.messages, self.tools)
         self._system = "\n".join(m.text for m in log.messages if m.type == "system")
@@ -74,7 +74,7 @@ class Reader:
         name = getattr(options.checker, "model_name", None) or getattr(options.checker, "model", "")
         checkers = self._pricing.of_checker(name, next(iter(tiers.values()), ()))
         skips = Skips(AssumedChecker(memories, self.tools, self._system, checkers), options)
-        finder, rate = Finder(options.read_only), _token_rate(thread)
+        finder, rate = Finder(self._given), _token_rate(thread)
 
         # `ours` is the part of the prompt that a bare agent lacks, apart from our schemas.
         prompt, ours, held = self._schemas, self.hints, None

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterator, Set
 from typing import NamedTuple
 
 from langchain_core.messages import ToolCall, ToolMessage
@@ -14,6 +14,7 @@ from ddr_middleware.measure._audit.words import name_parts
 HEADED_LINES = "{{lines.*}}"
 
 _MAX_VALUE = 200
+_HEADING = re.compile(r"[^:\n]*:\s")
 _FIELD_NAME = re.compile(r"[$@]?[^\W\d]+(?:[ -][^\W\d]+)*\d?")
 
 
@@ -45,12 +46,12 @@ def references(call: ToolCall, result: ToolMessage) -> Iterator[tuple[Reference,
     if "\n" not in text:
         yield Reference("{{1}}"), text
     yield from ((Reference("{{1.*}}"), line) for line in lines)
-    if lines and ": " in lines[0]:
+    if _HEADING.match(text.lstrip()):
         yield from ((Reference(HEADED_LINES), line) for line in headed_lines(text))
 
 
 def headed_lines(text: str) -> list[str]:
-    return text.split(": ", 1)[-1].strip().splitlines()
+    return text.split(":", 1)[-1].strip().splitlines()
 
 
 def name_words(name: str) -> frozenset[str]:
@@ -64,13 +65,14 @@ def _fields(
         for item in data if "*" not in path else ():
             yield from _fields(item, f"{path}.*", doubts, asked)
     elif isinstance(data, dict):
-        # Values that are all alike may be a table, such as of ids by the product's name.
-        is_table = len(data) > 1 and len(set(map(_shape, data.values()))) == 1
+        doubted = _may_be_data(data, path, asked)
         shared = Counter(word for key in data for word in name_words(str(key)))
         for key, value in data.items() if path.count(".") < core.DEPTH_LIMIT else ():
             if isinstance(key, str) and _FIELD_NAME.fullmatch(key) and key.casefold() not in asked:
                 own = frozenset(word for word in name_words(key) if shared[word] == 1)
-                yield from _fields(value, f"{path}.{key}", doubts + (own,) * is_table, asked)
+                # `Product Guide` is a title, though one of its words suits `get_product`.
+                more = (*map(name_words, key.split()),) if " " in key else (own or name_words(key),)
+                yield from _fields(value, f"{path}.{key}", doubts + more * (key in doubted), asked)
     elif (
         not isinstance(data, bool | None)
         and 0 < len(text := core.as_text(data) or "") <= _MAX_VALUE
@@ -78,8 +80,25 @@ def _fields(
         yield Reference("{{" + path + "}}", doubts), text
 
 
-def _shape(value: object) -> object:
-    if isinstance(value, Mapping | list):
-        return frozenset(value) if isinstance(value, Mapping) else list
-    # Any two ids are alike, and so are any two names.
-    return bool(re.search(r"\d", core.as_text(value) or ""))
+def _may_be_data(data: dict[object, object], path: str, asked: Set[str]) -> set[object]:
+    """The keys whose values are like most others, as in a table, and `Lamp` among `products`."""
+    # A record's own id may look like the ids in its other fields.
+    rest = {k: v for k, v in data.items() if str(k).lower() != "id"}
+    rows = {k: traits for k, v in rest.items() if (traits := _traits(v, asked))}
+    counts = Counter(trait for traits in rows.values() for trait in traits)
+    usual = {trait for trait, count in counts.items() if count > max(1, len(rows) / 2)}
+    alike = {key for key, traits in rows.items() if len(traits & usual) >= len(traits) / 2}
+    has_lower_case = any(str(key)[:1].islower() for key in [*path.split("."), *data])
+    return alike | {key for key in rest if has_lower_case and str(key)[:1].isupper()}
+
+
+def _traits(value: object, asked: Set[str]) -> set[object]:
+    """A record's fields, or how a value is spelled. Any two ids are alike, and any two names."""
+    if isinstance(value, list):
+        return {(list, trait) for item in value[:1] for trait in _traits(item, asked)}
+    if isinstance(value, dict):
+        return set(value)
+    if value in (None, "") or (text := str(value)).casefold() in asked:
+        return set()
+    marks = frozenset(re.findall(r"[^\w\s]", text))  # They tell an id from a date.
+    return {(type(value), marks if re.search(r"\d", text) else text.islower())}

@@ -4,7 +4,6 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import replace
-from itertools import islice
 
 from ddr_middleware.measure._audit.follow import Result, Rule, Rules
 from ddr_middleware.measure._audit.references import HEADED_LINES
@@ -23,10 +22,12 @@ class Advice:
     Attributes:
         rules: Those that held in both halves of the log, less any that cost more than they save.
         listed: All that held twice, for the report.
+        displaced: The tools after which the user's own rule leaves no room for one that held.
     """
 
     def __init__(self, scale: Scale, read_only: Set[str]) -> None:
         self._read_only, self._by_tool = read_only, _by_tool(scale.transcripts)
+        self._displaced = {r for result in _results(scale.transcripts) for r in result.displaced}
         # By the parity of the position's bits, so that a log whose tasks take turns is mixed too.
         numbered = list(enumerate(scale.transcripts))
         halves = [[t for at, t in numbered if at.bit_count() % 2 == half] for half in (0, 1)]
@@ -36,7 +37,9 @@ class Advice:
 
         figures = dict(self._frequent(scale.transcripts))
         held = [_uses(half).keys() for half in halves]
-        self.rules = self._chosen([r for r in figures if r in held[0] and r in held[1]], scale)
+        in_both = [rule for rule in figures if rule in held[0] and rule in held[1]]
+        self.rules = self._chosen(in_both, scale)
+        self.displaced = sorted({rule.after for rule in self._displaced.intersection(in_both)})
         self.listed = [
             FollowRule(r.after, r.tool, json.loads(r.args), *figures[r], r in self.rules.chosen)
             for r in figures
@@ -53,10 +56,13 @@ class Advice:
         """Rules, with how often they held, out of how many, and the tokens that go unused."""
         uses, by_tool, alone = _uses(part), _by_tool(part), Rules((), self._by_tool)
         best: dict[tuple[str, str], Rule] = {}
-        for rule in sorted(uses, key=lambda rule: (-len(uses[rule]), len(rule.args))):
+        # Of rules that cover as many values, take one that does not look up a heading.
+        ranks = {r: (-uses[r].total(), HEADED_LINES not in r.fields, len(r.args)) for r in uses}
+        for rule in sorted(uses, key=ranks.__getitem__):
             if verb(rule.tool) != "action" or rule.tool in self._read_only:
                 best.setdefault((rule.after, rule.tool), rule)
-        for rule in islice(best.values(), _MAX_RULES):
+        commonest = sorted(best.values(), key=lambda rule: (-len(uses[rule]), len(rule.args)))
+        for rule in commonest[:_MAX_RULES]:
             counts = [n for result in by_tool[rule.after] if (n := result.fan_out(rule))]
             if len(uses[rule]) >= _MIN_SHARE * len(counts):
                 unused = max(0, sum(counts) - uses[rule].total()) * alone.size(rule.tool, 1)
@@ -68,7 +74,7 @@ class Advice:
         def cost(rules: Sequence[Rule]) -> float:
             return scale.cost(SetUp(rules=Rules(rules, self._by_tool)))
 
-        lookups = [rule for rule in found if rule.tool in self._read_only]
+        lookups = [r for r in found if r.tool in self._read_only and r not in self._displaced]
         # A tool's rules are either one function or one dict, as its commonest needs.
         first = {rule.after: HEADED_LINES in rule.fields for rule in lookups[::-1]}
         chosen = [rule for rule in lookups if first[rule.after] == (rule.fields == {HEADED_LINES})]

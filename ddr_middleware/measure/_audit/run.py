@@ -1,5 +1,6 @@
 """The audit's entry point."""
 
+import sys
 from collections.abc import Iterable
 from os import PathLike
 from typing import Any
@@ -50,8 +51,8 @@ def audit(
         sample: How many answers the judge gets.
         tool_name: The signal's name, if the log was made with another.
         middleware: Your configured middleware. Results are judged with its options, so its
-            `failed`, `succeeded` and `formatters` are called on them. Its `decide` and its
-            checker are not.
+            `failed`, `succeeded`, `formatters` and `follow` are called on them. Its `decide` and
+            its checker are not.
         one_at_a_time: The agent cannot make parallel calls, though the log may not show it.
 
     Raises:
@@ -80,5 +81,5 @@ def audit(
 
     for conversation in conversations_in(conversations):
         tally.add(conversation)
-    typed = as_typed(middleware) if middleware else {}
+    typed = as_typed(middleware, sys._getframe(1).f_globals) if middleware else {}
     return tally.report(cache=cache or cache_price is not None, judge=chat_model, typed=typed)

@@ -108,7 +108,7 @@ class Tally:
             self._sample.offer(skip, entry)
         yield Paid(request, "final_calls", skip.tools, core.SHADOW_KEY in message.response_metadata)
 
-    def report(self, *, cache: bool, judge: ChatModel | None, typed: dict[str, str]) -> AuditReport:
+    def report(self, *, cache: bool, judge: ChatModel | None, typed: dict[str, Any]) -> AuditReport:
         counts, offer, outcomes = self._counts, self._offer, self._outcomes
         requests, chains = outcomes.requests(offer), outcomes.chains() if offer.has_chains else None
         self._charge_checks_once()
@@ -135,6 +135,9 @@ class Tally:
         verdict, pairs = best, sorted(self._pairs, key=lambda pair: -pair.difference)
         if requests:
             verdict = adviser.observed(offer.options(), scale.observed(), outcomes, pairs)
+        if tools := ", ".join(adviser.advice.displaced):
+            note = f"After {tools}, your own rule stays, so the one that was found is not counted."
+            verdict = replace(verdict, text=f"{verdict.text} {note}")
         is_better = best.net_saving >= max(0, verdict.net_saving) + WORTHWHILE
         assumed = _by_tool(c for t in scale.transcripts for c in rewritten(t.calls, set_up, 0)[1])
         # Each of the report's whole numbers is counted under its own name.

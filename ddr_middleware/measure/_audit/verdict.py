@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import ddr_middleware._replay as core
-from ddr_middleware.measure._audit.code import UNNAMED, written
+from ddr_middleware.measure._audit.code import SUBCLASS, UNNAMED, written
 from ddr_middleware.measure._audit.observed import Outcomes
 from ddr_middleware.measure._audit.report import ShadowAnswer, Verdict
 from ddr_middleware.measure._audit.rewrite import Scale, SetUp, estimated
@@ -25,7 +26,7 @@ class Adviser:
 
     scale: Scale
     advice: Advice
-    typed: Mapping[str, str]
+    typed: Mapping[str, Any]
 
     @property
     def _bill(self) -> str:
@@ -118,6 +119,8 @@ class Adviser:
         expression, block = written(replace(options, shadow=False), rules, self.typed)
         if f"={UNNAMED}" in block or f": {UNNAMED}" in block:
             notes.append(f"In the code to paste, put your own function or model for {UNNAMED}")
+        if subclass := self.typed.get(SUBCLASS):
+            notes.append(f"Check that your {subclass} takes these options, and add any of its own.")
         return Verdict(True, net, expression, " ".join(notes), block, held_out)
 
     def _net(self, options: core.Options) -> float:
