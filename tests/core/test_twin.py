@@ -34,6 +34,7 @@ def twins(case):
     bare = Run(case, free=free) if case.layers_of(Budget) else free
     ours = Run(case, free=free, with_ours=True, turns=len(bare.turns))
     assert_nothing_hidden_shows(bare, ours)
+    assert_no_chain_is_stored_twice(ours)
     for free_turn, bare_turn, turn in zip(free.turns, bare.turns, ours.turns, strict=False):
         assert_the_reply_is_true(turn)
         if follow_ups_went_too_late(ours, turn):
@@ -55,6 +56,11 @@ def assert_nothing_hidden_shows(bare, ours):
     ran, ran_bare = ({name for name, _ in run.ran} for run in (ours, ours.free))
     hidden = {layer.tool for layer in ours.case.layers_of(Hide)} - ran_bare
     assert ran <= ours.offered - hidden, "a hidden tool ran"
+
+
+def assert_no_chain_is_stored_twice(ours):
+    calls = (made for message in ours.thread for made in getattr(message, "tool_calls", ()))
+    assert sum(made["name"] == "run_steps" for made in calls) <= ours.chains
 
 
 def assert_the_reply_is_true(turn):

@@ -16,6 +16,7 @@ class Case:
         turns: The tasks of each question.
         others: The other middleware, in order.
         place: Where ours goes among them.
+        reuses_ids: Whether the provider numbers the calls from zero in every message.
     """
 
     turns: tuple[tuple[str, ...], ...]
@@ -28,6 +29,7 @@ class Case:
     policy: Policy = field(default_factory=Policy)
     quirks: dict[str, str] = field(default_factory=dict)
     is_async: bool = False
+    reuses_ids: bool = False
 
     def layers_of(self, kind):
         return [layer for layer in self.others if isinstance(layer, kind)]
@@ -70,6 +72,7 @@ def draw(seed):
         ),
         quirks=_quirks(rng, tasks, others),
         is_async=rng.random() < 0.6,
+        reuses_ids=rng.random() < 0.4,
     )
     return replace(case, **settings | {"quirks": case.quirks | settings.get("quirks", {})})
 

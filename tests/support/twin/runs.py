@@ -63,12 +63,14 @@ class Run:
         texts: All that turned up, by place.
         offered: The names of the tools that the model was ever offered.
         markers: The metadata keys of the assistant's messages.
+        thread: The stored messages at the end.
+        chains: How many the model wrote.
     """
 
     def __init__(self, case, *, free=None, with_ours=False, turns=None):
         self.case, self.free = case, free
         self.ran, self.turns, self.offered, self.markers = [], [], set(), set()
-        self.texts = defaultdict(str)
+        self.texts, self.thread, self.chains = defaultdict(str), [], 0
         self.model = ScriptedChatModel(itertools.repeat(self._respond), verdicts=_verdict)
         middleware = [
             o.build(self) for o in case.others if free or not isinstance(o, layers.Budget)
@@ -109,6 +111,7 @@ class Run:
                 self._note(data[0])
                 return
             pauses.update({pause.id: pause for pause in data.get("__interrupt__", ())})
+            self.thread = data.get("messages", self.thread)
             for message in data.get("messages", ())[-1:]:
                 self._note(message)
                 self.turns[-1].ending = message
@@ -152,6 +155,7 @@ class Run:
         assert turn.calls["model"] < 20, "The model goes round in circles."
         self.offered |= offered.keys()
         said = self.case.policy.respond(messages, offered)
+        self.chains += isinstance(said, dict) and said["name"] == "run_steps"
         names = [made["name"] for made in said] if isinstance(said, list) else []
         asked = max((n for n, m in enumerate(messages) if m.type == "human"), default=0)
         turn.unread |= {name for name in turn.awaited if read(messages).get(name) is None}
@@ -160,6 +164,9 @@ class Run:
         turn.follow_ups_read.append(any("Also called" in m.text for m in messages[asked:]))
         turn.calls.update(["model", *names, *["tools"] * len(names)])
         turn.longest_request = max(turn.longest_request, len(messages) - asked)
+        if self.case.reuses_ids and not isinstance(said, str):
+            calls = said if isinstance(said, list) else [said]
+            return [made | {"id": f"call_{n}"} for n, made in enumerate(calls)]
         return said
 
 
