@@ -33,7 +33,6 @@ from ddr_middleware._stored import (
     UNSAID,
     UNSAID_KEY,
     is_direct_return,
-    is_made,
 )
 
 # Below this a note saves little, and the real answer is a better example for the model.
@@ -95,23 +94,6 @@ def with_unsaid_notes(messages: list[AnyMessage], marks: Mapping[str, object]) -
         if index < len(messages) and messages[index].type in ("tool", "ai"):
             last_result = index if messages[index].type == "tool" else None
     return sent
-
-
-def with_results_first(messages: list[AnyMessage], options: Options) -> list[AnyMessage]:
-    """The messages in an order that providers accept, or none if there is nothing to mend.
-
-    A tool may add a message after its result, such as an image. With a call of ours beside it, that
-    would stand between two results.
-    """
-    last = exchange_before(messages, len(messages))
-    if last is None or not last.is_interrupted:
-        return []
-    following = messages[last.index + 1 :]
-    ordered = sorted(following, key=lambda message: message.type != "tool")
-    is_ours = is_made(last.message) or any(
-        options.is_ours(c["name"]) for c in last.message.tool_calls
-    )
-    return [*messages[: last.index + 1], *ordered] if is_ours and ordered != following else []
 
 
 def with_returns_omitted(messages: list[AnyMessage]) -> list[AnyMessage]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextvars import ContextVar, Token
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from langchain.agents.middleware import ExtendedModelResponse, ModelRequest, ModelResponse
 from langchain_core.messages import AIMessage
@@ -19,6 +19,7 @@ from ddr_middleware._checks.memory import Memory
 from ddr_middleware._checks.review import NeedsCheck
 from ddr_middleware._delivery import events
 from ddr_middleware._delivery.feature import Action, Decision, Feature, Outcome, Outgoing
+from ddr_middleware._delivery.order import put_results_first
 from ddr_middleware._delivery.stand_in import Handler, Said, innermost, last_said
 from ddr_middleware._delivery.stream import stream_message
 from ddr_middleware._options import Options, logger, warn_of_misspelt_names
@@ -100,8 +101,9 @@ class ModelCall:
     async def _decided_once(self, round_: Round, request: ModelRequest[Any]) -> Decision:
         """A decline stands, however often other middleware asks the model again."""
         notes = run_notes()
-        if isinstance(notes.declined, Decision) and notes.declined.round.id == round_.id:
-            return notes.declined
+        known = notes.declined.round if isinstance(notes.declined, Decision) else None
+        if known and (known.id, known.was_read) == (round_.id, round_.was_read):
+            return cast("Decision", notes.declined)
         decision = await self._decide(round_, request)
         await events.report(decision, self._mode)
         notes.declined = decision if isinstance(decision.last, Declined) else None
@@ -171,6 +173,7 @@ class ModelCall:
         outgoing = prepared(given, self._features, options)
         if outgoing.detour:
             message, update = outgoing.detour
+            run_notes().give_back(1)
             return ModelResponse([message]), update | _upstream.model_call_credit(request.state)
         ours = [tool for feature in self._features for tool in feature.tools]
         sent = _sent(request, outgoing, offered(outgoing.tools, outgoing.own_tools, ours))
@@ -232,13 +235,7 @@ def _credit(message: AIMessage, request: ModelRequest[Any]) -> dict[str, int]:
 
 def prepared(outgoing: Outgoing, features: Sequence[Feature], options: Options) -> Outgoing:
     """What the model is to be sent."""
-    if messages := _history.with_results_first(outgoing.messages, options):
-        outgoing.messages = messages
-        if thread := _history.with_results_first(
-            _upstream.graph_value("messages", None) or [], options
-        ):
-            outgoing.thread = thread
-            _upstream.replace_thread(thread)
+    put_results_first(outgoing, options)
     outgoing.keys = keys = _history.marker_keys(outgoing.messages)
     outgoing.messages = _history.with_earlier_returns(outgoing.messages, keys, options)
     for feature in reversed(features):  # What was made last is folded in first.

@@ -42,6 +42,7 @@ _FOR_THE_MODEL = {
     Reason.FAILED: "a result may not be a success, so read it first",
     Reason.UNCHECKED: "a result may not be a success, so read it first",
     Reason.MODEL_SWAPPED: "make the next call yourself, outside a chain",
+    Reason.STEERED: "make the next call yourself, outside a chain",
     Reason.UNSAVED: "make the next call yourself, outside a chain",
     Reason.UNFIT: "it would pass on something private, so read that result first",
     Reason.NOT_ALLOWED: "you must read that tool's result first",

@@ -12,7 +12,7 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessag
 from ddr_middleware._options import EVERY_TOOL, Options
 from ddr_middleware._results import fields
 from ddr_middleware._results.placeholders import Placeholder, placeholders
-from ddr_middleware._results.schemas import Tool
+from ddr_middleware._results.schemas import Tool, ends_the_turn
 from ddr_middleware._results.text import text_of
 from ddr_middleware._stored import REPLY_ARGUMENT, Trigger, is_direct_result
 
@@ -177,6 +177,7 @@ class Round:
         is_last: Whether no middleware that wraps the model is listed after ours.
         is_swapped: Whether such middleware chose another model.
         is_steered: Whether middleware tells the model something that it has yet to act on.
+        must_call: Whether the model would have to call a tool, be it any.
         rounds_left: How many more rounds the recursion limit allows before an answer.
         levels_left: How many more levels of follow-ups fit their share of that limit.
     """
@@ -200,6 +201,7 @@ class Round:
     is_last: bool = True
     is_swapped: bool = False
     is_steered: bool = False
+    must_call: bool = False
     rounds_left: float = float("inf")
     levels_left: float = float("inf")
 
@@ -248,6 +250,12 @@ class Round:
         chain = self.chain
         is_unfinished = chain and (chain.left or chain.problem or chain.is_cut_off)
         return chain if is_unfinished and not (self.was_read or self.follow_ups) else None
+
+    @property
+    def ends_by_itself(self) -> bool:
+        """Whether, but for our call beside them, LangChain would end the turn with these tools."""
+        names = [call["name"] for call in self.calls]
+        return bool(names) and all(ends_the_turn(self.tools.get(name)) for name in names)
 
     @property
     def requested(self) -> bool:

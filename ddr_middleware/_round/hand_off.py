@@ -35,7 +35,7 @@ def handed_over(
     if command.graph != Command.PARENT:
         return command
     goto = command.goto
-    goto = list(map(sent, goto)) if isinstance(goto, list) else sent(goto)
+    goto = list(map(sent, goto)) if isinstance(goto, list | tuple) else sent(goto)
     return replace(with_messages(command, mended), goto=goto)
 
 

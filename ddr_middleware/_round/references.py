@@ -112,7 +112,7 @@ def _is_plain(text: str, braces: re.Match[str]) -> bool:
 
 
 def _is_redacted(receipt: Receipt, path: tuple[str, ...], *, as_text: bool) -> bool:
-    """Find a stand-in in a value: by its looks, or by its having no word of the tool's own."""
+    """Find a stand-in in a value: by its looks, or by words that are not the tool's own."""
     now, then = receipt.result, receipt.original or receipt.result
     if receipt.original is None and (
         receipt.fate is Fate.NEVER_RAN or is_rewritten(now, now.response_metadata)
@@ -134,6 +134,5 @@ def _is_redacted(receipt: Receipt, path: tuple[str, ...], *, as_text: bool) -> b
 def _stands_in(text: str | None, original: str | None) -> bool:
     if text is None or original is None or text == original:
         return _upstream.is_redaction(text or "")
-    return _upstream.is_redaction(text) or set(_WORD.findall(text)).isdisjoint(
-        _WORD.findall(original)
-    )
+    words, own = set(_WORD.findall(text)), set(_WORD.findall(original))
+    return words.isdisjoint(own) or not all(map(_upstream.is_redaction, words - own))

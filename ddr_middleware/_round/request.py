@@ -21,6 +21,8 @@ from ddr_middleware._round.facts import Exchange, Fate, Receipt, Round
 from ddr_middleware._round.messages import exchange_before, is_of_interest, read_round, receipt_for
 from ddr_middleware._round.notes import RunNotes, run_notes
 
+_ANY_TOOL = ("any", "required", True)
+
 
 def read_request(request: ModelRequest[Any], options: Options) -> Round | None:
     """The round that the request follows, or `None` if nothing could come of it."""
@@ -58,6 +60,7 @@ def read_request(request: ModelRequest[Any], options: Options) -> Round | None:
         was_returned=round_.id == state.get(stored.RETURNED_KEY) or round_.id in notes.answered,
         is_altered=now is not None and now != then,
         is_steered=is_of_interest(last.message, options) and _is_steered(request, round_),
+        must_call=_tool_choice(request) in _ANY_TOOL,
         rounds_left=rounds_left,
         levels_left=notes.levels_left() if options.follow else 0,
     )
@@ -74,10 +77,16 @@ def instructions_in(request: ModelRequest[Any]) -> list[str]:
 
 
 def _is_steered(request: ModelRequest[Any], round_: Round) -> bool:
-    # A signal on its own is heeded, or a model that must always call a tool could never end.
-    is_forced = request.tool_choice not in (None, "auto") and not round_.was_read
+    # A signal on its own is heeded, since the model wrote it under the same choice.
+    is_forced = _tool_choice(request) not in ("auto", *_ANY_TOOL) and not round_.was_read
     known = cast("Mapping[str, Any]", request.state).get(stored.INSTRUCTIONS_KEY)
     return is_forced or (known is not None and not set(instructions_in(request)) <= set(known))
+
+
+def _tool_choice(request: ModelRequest[Any]) -> object:
+    """The choice as one word. Providers also take `{"type": "auto"}` and `{"auto": {}}`."""
+    choice = request.tool_choice or "auto"
+    return choice.get("type", next(iter(choice))) if isinstance(choice, dict) else choice
 
 
 def _witnessed(

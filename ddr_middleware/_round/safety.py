@@ -69,7 +69,7 @@ def irregularities(
                 yield Declined(Reason.WITHHELD)
     if _upstream.awaits_server_tool(e.message for e in turn_up_to(round_.exchanges[-1])):
         yield Declined(Reason.SERVER_TOOL_PENDING)
-    if round_.is_steered:
+    if round_.is_steered and not round_.ends_by_itself:
         yield Declined(Reason.STEERED)
 
 

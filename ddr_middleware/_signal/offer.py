@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from langchain.agents.middleware import ToolCallRequest
 from langchain_core.tools import BaseTool
+from langchain_core.utils.function_calling import convert_to_openai_tool
+from langchain_core.utils.json_schema import dereference_refs
 
 from ddr_middleware._options import Options
 from ddr_middleware._results.schemas import Tool, parameters_of
@@ -101,10 +103,14 @@ class ArgumentTrigger:
 
     def _copy(self, tool: BaseTool) -> BaseTool | None:
         schema = parameters_of(tool)
+        if schema and "$ref" in schema:  # Or our properties would hide those that it refers to.
+            schema = dereference_refs(schema)
         if schema is None or not ARGUMENTS.isdisjoint(schema.get("properties") or ()):
             return None
         properties = {**(schema.get("properties") or {}), FLAG_ARGUMENT: _FLAG}
         if self._options.reply_may_hide(tool.name):
             properties[REPLY_ARGUMENT] = _REPLY
         wider = {"type": "object", **schema, "properties": properties}
-        return tool.model_copy(update={"args_schema": wider})
+        # A tool with no description of its own is sent its schema's docstring.
+        said = tool.description or convert_to_openai_tool(tool)["function"].get("description", "")
+        return tool.model_copy(update={"args_schema": wider, "description": said})

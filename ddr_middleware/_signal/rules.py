@@ -28,6 +28,9 @@ def objections(round_: Round, options: Options) -> Iterator[Declined]:
         yield Declined(Reason.MALFORMED_REQUEST)
     yield from doubts_of_the_chain(round_)
     yield from irregularities(round_, round_.exchanges, options)
+    # A signal on its own is heeded, or a model that must always call a tool could never end.
+    if round_.must_call and not (round_.was_read or round_.ends_by_itself):
+        yield Declined(Reason.STEERED)
     if round_.follow_ups and (round_.placeholders or not round_.replies):
         # The model read the follow-ups as part of a result, and may mean them too.
         yield Declined(Reason.AFTER_FOLLOW_UPS)

@@ -17,6 +17,7 @@ from tests.support.agents import (
     MODEL_ANSWER,
     SIGNAL,
     THREAD,
+    AroundModel,
     build,
     chained,
     direct_answer,
@@ -231,6 +232,12 @@ def test_our_rounds_take_nothing_from_a_recursion_limit_that_the_bare_agent_meet
     ]
     assert sum(m.type == "tool" and m.name in ("cancel", "find_user") for m in messages) == 4
     assert messages[-1].text in (MODEL_ANSWER, "OK")
+
+
+def test_taking_follow_ups_back_costs_nothing_of_the_recursion_limit(run):
+    trimmer = AroundModel(lambda request: request.override(messages=request.messages[-4:]))
+    agent, _ = shop(FIND, CANCEL, CANCEL, CANCEL, before=[trimmer])
+    assert went_to_model(run(agent, "Go", {"recursion_limit": 10}))
 
 
 @pytest.mark.parametrize("limit", [6, 7])

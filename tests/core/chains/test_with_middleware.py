@@ -15,6 +15,7 @@ from langchain.agents.middleware import (
     ToolRetryMiddleware,
     ToolSearchMiddleware,
     after_model,
+    before_model,
 )
 from langchain_core.messages import RemoveMessage
 from langchain_core.tools import tool
@@ -104,6 +105,23 @@ def test_a_redaction_holds_in_later_steps_and_for_the_model(run):
     )
     assert steps_made(run(agent))[1] == ("echo", {"output": "Write to [REDACTED_EMAIL]"})
     assert "eric@" not in repr(model.requests)
+
+
+def test_a_guardrails_notice_is_not_passed_on_as_the_tools_output(run):
+    @before_model
+    def moderated(state, runtime):
+        if "attack" in (last := state["messages"][-1]).text and last.name == "act":
+            return {"messages": [last.model_copy(update={"content": "It was flagged for harm."})]}
+        return None
+
+    agent, _ = chained(
+        chain(call("act"), says("{{1}}")),
+        tools=[giving("Notes for the attack"), echo],
+        before=[moderated],
+        options={"succeeded": {"act": True}},
+    )
+    state = run(agent)
+    assert (len(steps_made(state)), why_declined(state)) == (1, "redacted_reference")
 
 
 def test_a_redaction_for_the_request_alone_stops_the_chain(run):

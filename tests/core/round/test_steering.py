@@ -5,10 +5,11 @@ import itertools
 import pytest
 from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_core.messages import HumanMessage, SystemMessage
+from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
-from ddr_middleware.testing import chain
+from ddr_middleware.testing import call, chain
 from tests.support.agents import (
     SIGNAL,
     THREAD,
@@ -20,6 +21,7 @@ from tests.support.agents import (
     echo,
     says,
     steps_made,
+    told,
     why_declined,
 )
 from tests.support.shop import FIND, levels, shop
@@ -81,3 +83,36 @@ def test_a_model_that_must_call_a_tool_ends_the_turn_only_with_a_signal_on_its_o
     always = AroundModel(lambda request: request.override(tool_choice="any"))
     agent, model = build([says("a"), SIGNAL], says("b"), SIGNAL, **{side: [always]})
     assert (direct_answer(run(agent)), len(model.requests)) == ("b", 3)
+
+
+def choosing(choice):
+    return AroundModel(lambda request: request.override(tool_choice=choice))
+
+
+@pytest.mark.parametrize("choice", ["any", "required", {"type": "any"}, {"any": {}}])
+def test_a_step_is_a_call_to_a_tool_so_only_the_answer_is_left_to_the_model(run, side, choice):
+    state = run(chained(chain(says("OK"), says("b"), SIGNAL), **{side: [choosing(choice)]})[0])
+    assert (len(steps_made(state)), why_declined(state)) == (2, "steered")
+
+
+@pytest.mark.parametrize("choice", ["auto", {"type": "auto", "disable_parallel_tool_use": True}])
+def test_a_free_choice_is_no_objection(run, side, choice):
+    assert direct_answer(run(build([says("a"), SIGNAL], **{side: [choosing(choice)]})[0])) == "a"
+
+
+@pytest.mark.parametrize("choice", ["any", "submit"])
+def test_a_tool_that_ends_the_turn_does_so_beside_the_signal_too(run, side, choice):
+    submit = tool("submit", description="Submit.", return_direct=True)(lambda: "Submitted.")
+    agent, model = build([call("submit"), SIGNAL], tools=[submit], **{side: [choosing(choice)]})
+    assert (direct_answer(run(agent)), len(model.requests)) == ("Submitted.", 1)
+
+
+def test_a_signal_on_its_own_is_heeded_after_a_decline(run, side):
+    agent, model = build([says("a"), SIGNAL], SIGNAL, **{side: [choosing("any")]})
+    assert (direct_answer(run(agent)), len(model.requests)) == ("a", 2)
+
+
+def test_the_model_is_told_to_go_on_without_a_chain(run, side):
+    agent, model = chained(chain(says("a"), says("b")), **{side: [after_a_result("prompt")]})
+    run(agent)
+    assert "make the next call yourself" in told(model)

@@ -41,7 +41,20 @@ def properties(request):
     return {t["function"]["name"]: t["function"]["parameters"]["properties"] for t in request.tools}
 
 
-@pytest.mark.parametrize("original", [echo, final, shelve, dict_schema_tool()])
+class Loan(BaseModel):
+    """Lend a book."""
+
+    days: int
+
+
+REFERRING = {"$ref": "#/$defs/Loan", "$defs": {"Loan": Loan.model_json_schema()}}
+LENDING = [
+    StructuredTool(name="lend", description="", args_schema=Loan, func=dict),
+    StructuredTool(name="lend", description="Lend.", args_schema=REFERRING, func=dict),
+]
+
+
+@pytest.mark.parametrize("original", [echo, final, shelve, dict_schema_tool(), *LENDING])
 def test_a_tool_gains_two_optional_arguments_and_nothing_else_changes(run, original):
     before = copy.deepcopy(convert_to_openai_tool(original))
     agent, model = build(tools=[original], options=ARGUMENT)
