@@ -135,4 +135,5 @@ def _stands_in(text: str | None, original: str | None) -> bool:
     if text is None or original is None or text == original:
         return _upstream.is_redaction(text or "")
     words, own = set(_WORD.findall(text)), set(_WORD.findall(original))
-    return words.isdisjoint(own) or not all(map(_upstream.is_redaction, words - own))
+    is_reworded = words.isdisjoint(own) or not all(map(_upstream.is_redaction, words - own))
+    return is_reworded or _upstream.is_redaction(text)

@@ -107,6 +107,16 @@ def test_a_redaction_holds_in_later_steps_and_for_the_model(run):
     assert "eric@" not in repr(model.requests)
 
 
+def test_a_name_beside_a_redacted_address_is_not_passed_on_as_an_address(run):
+    agent, _ = chained(
+        chain(call("act"), says("{{1}}")),
+        tools=[giving("Ann <ann@example.org>"), echo],
+        before=[PIIMiddleware("email", apply_to_tool_results=True)],
+    )
+    state = run(agent)
+    assert (len(steps_made(state)), why_declined(state)) == (1, "redacted_reference")
+
+
 def test_a_guardrails_notice_is_not_passed_on_as_the_tools_output(run):
     @before_model
     def moderated(state, runtime):
