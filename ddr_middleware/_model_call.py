@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextvars import ContextVar, Token
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from langchain.agents.middleware import ExtendedModelResponse, ModelRequest, ModelResponse
 from langchain_core.messages import AIMessage
@@ -101,9 +101,9 @@ class ModelCall:
     async def _decided_once(self, round_: Round, request: ModelRequest[Any]) -> Decision:
         """A decline stands, however often other middleware asks the model again."""
         notes = run_notes()
-        known = notes.declined.round if isinstance(notes.declined, Decision) else None
-        if known and (known.id, known.was_read) == (round_.id, round_.was_read):
-            return cast("Decision", notes.declined)
+        known, now = notes.declined, (round_.id, round_.was_read)
+        if isinstance(known, Decision) and (known.round.id, known.round.was_read) == now:
+            return known
         decision = await self._decide(round_, request)
         await events.report(decision, self._mode)
         notes.declined = decision if isinstance(decision.last, Declined) else None
@@ -218,10 +218,10 @@ class ModelCall:
         """
         calls = message.tool_calls
         is_for_ours = bool(calls) and all(self._options.is_ours(call["name"]) for call in calls)
-        if not is_for_ours or run_notes().free_calls:
+        if not is_for_ours or (notes := run_notes()).free_calls:
             return {}
-        run_notes().free_calls = [call["id"] for call in calls]
-        run_notes().give_back(1)
+        notes.free_calls = [call["id"] for call in calls]
+        notes.give_back(1)
         return _upstream.model_call_credit(request.state)
 
 

@@ -209,6 +209,11 @@ def without_ours(arguments: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in arguments.items() if name not in ARGUMENTS}
 
 
+def uncounted_name(call: ToolCall) -> str:
+    """How a call is listed under `UNCOUNTED_KEY`."""
+    return f"{call['name']} {call['id']}"
+
+
 def own_result(tool_name: str) -> str:
     return CHAIN_RESULT if tool_name == CHAIN_NAME else SIGNAL_RESULT
 

@@ -7,7 +7,7 @@ import inspect
 import re
 import sys
 import traceback
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
@@ -30,7 +30,7 @@ from langgraph.channels import EphemeralValue, LastValue, UntrackedValue
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from langsmith import get_current_run_tree
 
-from ddr_middleware._stored import UNCOUNTED_KEY
+from ddr_middleware._stored import UNCOUNTED_KEY, uncounted_name
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -183,7 +183,7 @@ def spare_our_calls_from_limits() -> None:
     @wraps(counts)
     def counts_unless_ours(self: Any, call: ToolCall) -> bool:
         ours = graph_value(UNCOUNTED_KEY, None) if self.tool_name is None else None
-        return counts(self, call) and f"{call['name']} {call['id']}" not in (ours or ())
+        return counts(self, call) and uncounted_name(call) not in (ours or ())
 
     if not hasattr(counts, "__wrapped__"):
         ToolCallLimitMiddleware._matches_tool_filter = counts_unless_ours  # type: ignore[assignment]
@@ -255,8 +255,8 @@ def is_cut_or_replaced(result: ToolMessage) -> bool:
     )
 
 
-def is_summary(message: BaseMessage) -> bool:
-    return message.additional_kwargs.get("lc_source") == "summarization"
+def opens_with_summary(messages: Sequence[BaseMessage]) -> bool:
+    return any(m.additional_kwargs.get("lc_source") == "summarization" for m in messages[:2])
 
 
 def was_cleared(result: BaseMessage) -> bool:
@@ -443,6 +443,11 @@ def takes_one_value(key: str, config: RunnableConfig) -> bool:
     """Whether the run would fail if two tasks wrote a key of the state in one step."""
     _, channels, *_ = config["configurable"][_READ].args
     return isinstance(channels.get(key), LastValue | EphemeralValue | UntrackedValue)
+
+
+def graph_thread() -> list[AnyMessage]:
+    """The running graph's messages, or none if they cannot be read."""
+    return graph_value("messages", None) or []
 
 
 @_or_else(None)

@@ -15,7 +15,7 @@ def restore_chain_call(request: Outgoing, options: Options) -> None:
     if head is None or not chain_calls(head):
         return
     head = _upstream.without_bound_thinking(head)
-    thread = _restored(_upstream.graph_value("messages", None), head, options)
+    thread = _restored(_upstream.graph_thread(), head, options)
     if thread and (messages := _restored(request.messages, head, options)):
         request.thread, request.messages = thread, messages
         _upstream.replace_thread(thread)

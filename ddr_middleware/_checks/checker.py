@@ -94,9 +94,7 @@ class Checker:
             logger.warning("The checker passed a failure that was put in to test it. %s", _ADVICE)
         elif on_failures:
             memory.trusted[self._name] = answered_by
-        elif (
-            memory.trusted.get(self._name) != answered_by
-        ):  # A fallback, which is yet to be tested.
+        elif memory.trusted.get(self._name) != answered_by:  # A fallback, yet to be tested.
             memory.trusted.pop(self._name, None)
         self.checks.has_checker = self._name not in memory.found_out
         return self.checks.has_checker and self._name in memory.trusted

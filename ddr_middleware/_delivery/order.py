@@ -17,7 +17,7 @@ _RECENT = 100  # In messages. Older ones were put in order for an earlier reques
 def put_results_first(request: Outgoing, options: Options) -> None:
     if messages := _mended(request.messages, options):
         request.messages = messages
-        if thread := _mended(_upstream.graph_value("messages", None) or [], options):
+        if thread := _mended(_upstream.graph_thread(), options):
             request.thread = thread
             _upstream.replace_thread(thread)
 
@@ -29,7 +29,7 @@ def _mended(messages: list[AnyMessage], options: Options) -> list[AnyMessage]:
         if (message := messages[index]).type == "ai" and message.tool_calls:
             return _sorted_after(index, messages) if _has_ours(message, options) else []
     # A summary may cut at the added message, and so take our call away from its result.
-    if start or not any(map(_upstream.is_summary, messages[:2])):
+    if start or not _upstream.opens_with_summary(messages):
         return []
     kept = [m for m in messages if not (m.type == "tool" and options.is_ours(m.name))]
     return kept if len(kept) < len(messages) else []

@@ -26,14 +26,10 @@ def mend_after_trimming(request: Outgoing, options: Options) -> None:
         return
     # The model may make that lookup again, and following it again would never end.
     notes.loses_follow_ups = notes.loses_follow_ups or has_question
-    thread = _as_it_was(_upstream.graph_value("messages", None) or request.thread)
+    thread = _as_it_was(_upstream.graph_thread() or request.thread)
     start = max((n for n, message in enumerate(thread) if message.type == "human"), default=None)
     kept = [*thread[:start], *_without_follow_ups(thread[start:])]
-    if (
-        start is None
-        or len(kept) == len(thread)
-        or any(map(_upstream.is_summary, request.messages[:2]))
-    ):
+    if start is None or len(kept) == len(thread) or _upstream.opens_with_summary(request.messages):
         return
     notes.loses_follow_ups = notes.has_taken_back = True
     call = new_call(stored.REBUILD_NAME, {})
@@ -41,7 +37,7 @@ def mend_after_trimming(request: Outgoing, options: Options) -> None:
     detour = AIMessage("", tool_calls=[call], id=str(uuid.uuid4()), response_metadata=marker)
     update: dict[str, object] = {
         "messages": [RemoveMessage(REMOVE_ALL_MESSAGES), *kept, detour],
-        stored.UNCOUNTED_KEY: [f"{call['name']} {call['id']}"],
+        stored.UNCOUNTED_KEY: [stored.uncounted_name(call)],
     }
     # That round has been decided on, or its results are gone and so confirm nothing.
     if thread[-1] is not kept[-1] or kept[-1].content == stored.TRIMMED:

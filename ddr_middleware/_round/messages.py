@@ -17,14 +17,13 @@ from ddr_middleware._round.facts import Exchange, Fate, Receipt, Round
 def read_round(
     messages: Sequence[BaseMessage],
     options: Options,
-    end: int | None = None,
     witness: Callable[[list[Exchange]], list[Exchange]] = list,
 ) -> Round | None:
-    """The round that `messages[:end]` closes with, if there is one. Only that tail is read.
+    """The round that the messages close with, if there is one. Only that tail is read.
 
     `witness` adds to the receipts what a running agent knows beyond its messages.
     """
-    last = exchange_before(messages, len(messages) if end is None else end)
+    last = exchange_before(messages, len(messages))
     if last is None:
         return None
     is_garbled = any(options.is_signal(c.get("name")) for c in last.message.invalid_tool_calls)

@@ -161,8 +161,8 @@ def watch(message: AIMessage, request: ModelRequest[Any], options: Options) -> d
     notes = run_notes()
     notes.issued.add(message.id)
     notes.results.pop(message.id, None)  # A cached model gives the same ids again.
-    thread = _upstream.graph_value("messages", None) if options.follow else None
-    if thread and any(earlier.type == "human" for earlier in reversed(thread)):
+    thread = _upstream.graph_thread() if options.follow else []
+    if any(earlier.type == "human" for earlier in reversed(thread)):
         notes.with_question = (thread, message)
     digest = _watched_digest(message, request, options)
     if digest is None:
@@ -172,7 +172,7 @@ def watch(message: AIMessage, request: ModelRequest[Any], options: Options) -> d
         notes.levels += 1
         notes.give_back(1)
     ours = (call for call in message.tool_calls if is_follow_up or options.is_ours(call["name"]))
-    uncounted = [f"{call['name']} {call['id']}" for call in ours]
+    uncounted = list(map(stored.uncounted_name, ours))
     return {stored.CALLS_KEY: digest, stored.WATCHED_KEY: True, stored.UNCOUNTED_KEY: uncounted}
 
 

@@ -148,9 +148,8 @@ def _clashes(result: ToolResult, request: ToolCallRequest) -> bool:
     """Whether another lookup that we made beside this one has written the same key of the state."""
     parts = result if isinstance(result, list) else [result]
     updates = (part.update for part in parts if isinstance(part, Command))
-    written = {key for update in updates if isinstance(update, dict) for key in update} - {
-        "messages"
-    }
+    written = {key for update in updates if isinstance(update, dict) for key in update}
+    written.discard("messages")
     if not (written and (asking := _asking_message(request)) and is_made(asking)):
         return False
     config, call_id = request.runtime.config, request.tool_call["id"]

@@ -80,10 +80,8 @@ class _Use:
     ) -> None:
         self.receipt, self._round, self._options = receipt, round_, options
         name, has_reply = receipt.tool, bool(round_.replies)
-        is_formatted, is_passed_on = (
-            is_reworded(receipt, round_, options),
-            receipt.number in round_.used,
-        )
+        is_formatted = is_reworded(receipt, round_, options)
+        is_passed_on = receipt.number in round_.used
         self._is_ignored = name in options.ignore
         self._is_behind_reply = has_reply and () not in shown
         self._shows_fields = self._is_behind_reply and bool(shown)

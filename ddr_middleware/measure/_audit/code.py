@@ -112,10 +112,8 @@ def written(
     follow: dict[str, object] = {}
     lambdas, functions = {}, ""
     for after in dict.fromkeys(rule.after for rule in rules):
-        ours, theirs = (
-            [rule for rule in rules if rule.after == after],
-            options.follow.get(after, {}),
-        )
+        ours = [rule for rule in rules if rule.after == after]
+        theirs = options.follow.get(after, {})
         if HEADED_LINES not in ours[0].fields and isinstance(theirs, Mapping):
             if new := {r.tool: json.loads(r.args) for r in ours if r.tool not in theirs}:
                 follow[after] = new | dict(theirs)
