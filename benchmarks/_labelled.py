@@ -9,7 +9,7 @@ from pathlib import Path
 from langchain.agents import create_agent
 from langchain_core.tools import StructuredTool
 
-from benchmarks._recorded import conversations
+from benchmarks._recorded import LOOKUP, SIGNAL, conversations
 from ddr_middleware import DirectReturnMiddleware, is_direct_return
 from ddr_middleware.testing import ScriptedChatModel, call
 
@@ -17,18 +17,6 @@ DATA = Path(__file__).parent / "data"
 SETS = {name: DATA / f"calls-{name}.jsonl.gz" for name in "abc"}
 WARM_UP = {"tool": "ring", "description": "Ring.", "args": {}, "result": "Rang.", "verdict": "done"}
 
-# In the recorded runs, every other tool acts.
-NO_ACTION = (
-    "get_",
-    "search_",
-    "read_",
-    "list_",
-    "find_",
-    "check_",
-    "calculate",
-    "think",
-    "return_direct",
-)
 # What a careful checker would list, by tool. No recorded run holds a checker's own lists.
 _FILE = ["owner", "last_modified", "size"]
 _ORDER = ["user_id", "fulfillments"]
@@ -81,7 +69,7 @@ def _recorded_actions(path):
         calls = {c["id"]: c for m in run["messages"] for c in getattr(m, "tool_calls", ())}
         for result in (m for m in run["messages"] if m.type == "tool" and m.status != "error"):
             made = calls[result.tool_call_id]
-            if not (tool := made["name"]).startswith(NO_ACTION):
+            if (tool := made["name"]) != SIGNAL and not LOOKUP.match(tool):
                 case = {"tool": tool, "description": about[tool], "args": made["args"]}
                 label = {"verdict": "done", "incidental": ASSUMED_INCIDENTAL.get(tool)}
                 cases.append(case | {"result": result.text} | label)

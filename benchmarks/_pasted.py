@@ -5,7 +5,6 @@ measures the rules and their tokens, and not how a model takes to them. Where a 
 reply as an argument, the model foresees its recorded answer. Its checks pass every result.
 """
 
-import re
 from collections import defaultdict
 from itertools import repeat
 
@@ -13,18 +12,19 @@ from langchain.agents import create_agent
 from langchain_core.messages import AIMessage
 
 from benchmarks._recorded import (
-    _turns,
+    LOOKUP,
+    SIGNAL,
     call_key,
     covers,
     next_result,
     recorded_outputs,
     recorded_tool,
+    turns_of,
 )
 from benchmarks.savings import CheckMeter
 from ddr_middleware.testing import ScriptedChatModel
 
-SIGNAL, REPLY = "return_direct", "return_direct_reply"
-LOOKUP = re.compile("get|read|search|list|find|check|calculate|think")
+REPLY = "return_direct_reply"
 
 
 def replayed(runs, code, recorded):
@@ -61,11 +61,10 @@ class Player:
         model = self._model = ScriptedChatModel(repeat(self._say), verdicts=verdict)
         agent, messages = create_agent(model, tools, middleware=[middleware]), []
         meter = CheckMeter()
-        for opening, said in _turns(self._run["messages"]):
-            self._script = said
-            messages = agent.invoke({"messages": messages + opening}, {"callbacks": [meter]})[
-                "messages"
-            ]
+        for turn in turns_of(self._run["messages"]):
+            self._script = turn.said
+            state = agent.invoke({"messages": messages + turn.opening}, {"callbacks": [meter]})
+            messages = state["messages"]
         for message in (message for message in messages if isinstance(message, AIMessage)):
             message.usage_metadata = None  # The script's guess. Without it, both sides count o200k.
         tools = model.requests[0].tools

@@ -177,10 +177,6 @@ def turns_of(messages):
     return turns
 
 
-def _turns(messages):
-    return [(turn.opening, turn.said) for turn in turns_of(messages)]
-
-
 class Replay:
     """The model and the tools of one recorded conversation.
 

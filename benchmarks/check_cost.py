@@ -11,14 +11,13 @@ import sys
 from functools import partial
 from pathlib import Path
 
+from benchmarks import savings
 from benchmarks._labelled import SETS, WARM_UP, Player, call_of, read_lines, recorded_sets
 from benchmarks._timing import cpu_time, interleave, print_header, print_row, ratio
-from benchmarks._usage import tokens_of
 from ddr_middleware._checks.memory import Memory
 from ddr_middleware._checks.question import Question, Verdict
 from ddr_middleware._checks.request import QUIET_FAILURES, messages_for
 
-FRAMING = 4  # Tokens for each message.
 SIZES = (10_000, 100_000, 1_000_000)
 RESULTS = (10_000, 30_000, 100_000)
 
@@ -55,7 +54,7 @@ def question(case):
 
 
 def request_tokens(questions):
-    return sum(tokens_of(message) + FRAMING for message in messages_for(questions))
+    return sum(map(savings.size_of, messages_for(questions)))
 
 
 def report_tokens(sets):

@@ -18,6 +18,7 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import HumanMessage
 
 from benchmarks._recorded import (
+    CHAIN,
     LOOKUP,
     SIGNAL,
     SUFFIX,
@@ -87,8 +88,8 @@ class CheckMeter(BaseCallbackHandler):
     def on_llm_end(self, response, *, run_id, **_):
         if sent := self._sent.pop(run_id, None):
             answer = response.generations[0][0].message
-            usage = answer.usage_metadata
-            if usage and not answer.response_metadata.get("usage_is_estimate"):
+            if _has_usage(answer):
+                usage = answer.usage_metadata
                 self.tokens.append([usage["input_tokens"], usage["output_tokens"]])
             else:
                 self.tokens.append([sum(map(size_of, sent)), size_of(answer)])
@@ -180,7 +181,7 @@ def _has_usage(message):
 def set_ups(runs):
     """The options with which runs are replayed, by name. Each starts with an empty memory."""
     yield "cold start", {}
-    if any(tool["function"]["name"] == "run_steps" for tool in runs[0]["tools"]):
+    if any(tool["function"]["name"] == CHAIN for tool in runs[0]["tools"]):
         yield "read_only", {"read_only": lookups_in(runs)}
     yield "succeeded", {"succeeded": {"*": lambda result: not result.text.startswith("Error")}}
 

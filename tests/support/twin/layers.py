@@ -7,7 +7,7 @@ from langchain_core.messages import RemoveMessage, ToolMessage, trim_messages
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
 from ddr_middleware.testing import ScriptedChatModel
-from tests.support.agents import AroundTools
+from tests.support.agents import AroundModel, AroundTools
 from tests.support.twin import desk
 from tests.support.twin.policy import summary
 
@@ -30,17 +30,6 @@ class Layer:
 
 class Budget(Layer):
     """A layer that is cut to the size of `run.free`, the bare run with no such layer."""
-
-
-class _AroundModel(lc.AgentMiddleware):
-    def __init__(self, change):
-        self.change = change
-
-    def wrap_model_call(self, request, handler):
-        return handler(self.change(request))
-
-    async def awrap_model_call(self, request, handler):
-        return await handler(self.change(request))
 
 
 class _AfterTools(lc.AgentMiddleware):
@@ -94,7 +83,7 @@ class Mask(Layer):
 
         if self.on == "result":
             return _named(_AfterTools, self, masked)
-        return _named(_AroundModel, self, lambda r: r.override(messages=[*map(masked, r.messages)]))
+        return _named(AroundModel, self, lambda r: r.override(messages=[*map(masked, r.messages)]))
 
     def hides(self):
         places = (READ, CALLED, SAID, RESULTS) if self.on == "result" else (READ, CALLED, SAID)
@@ -142,7 +131,7 @@ class Hide(Layer):
                 return request.override(tools=[t for t in request.tools if t.name != self.tool])
             return request
 
-        return _named(_AroundModel, self, without)
+        return _named(AroundModel, self, without)
 
 
 @layer
@@ -234,7 +223,7 @@ class Trim(Budget):
 
         if self.on == "state":
             return trim
-        return _named(_AroundModel, self, lambda r: r.override(messages=trimmed(r.messages)))
+        return _named(AroundModel, self, lambda r: r.override(messages=trimmed(r.messages)))
 
 
 @layer
